@@ -1,0 +1,1 @@
+"""BIDS and fMRIPrep in, derivatives out."""

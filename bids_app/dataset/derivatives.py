@@ -1,0 +1,129 @@
+"""The output dataset, written one whole step at a time.
+
+A step's files are staged and then moved into place together. Its record, `logs/steps/NAME.json`,
+is written last, so an interrupted step is never taken for a finished one.
+"""
+
+import json
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import pandas as pd
+from filelock import FileLock
+from isal import igzip
+
+from bids_app import __version__
+
+Json = dict[str, Any]
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def as_json(content: Mapping[str, Any]) -> str:
+    return json.dumps(content, indent=2, default=lambda array: array.tolist()) + "\n"
+
+
+def sidecar(path: Path) -> Path:
+    return path.with_name(path.name.split(".")[0] + ".json")
+
+
+def sources(dataset: str, paths: Iterable[str]) -> list[str]:
+    """Return BIDS URIs for paths relative to "raw", "fmriprep" or "", the output itself."""
+    return [f"bids:{dataset}:{path}" for path in paths]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Collects one step's files. Names are relative to the output dataset."""
+
+    staging: Path
+    fingerprint: str
+
+    def path(self, name: str) -> Path:
+        """Return the place to write a file of any other kind."""
+        path = self.staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def table(self, name: str, table: pd.DataFrame, metadata: Json) -> None:
+        table.to_csv(self.path(name), sep="\t", index=False, na_rep="n/a", lineterminator="\n")
+        self.describe(name, metadata)
+
+    def image(self, name: str, image: nib.Nifti1Image, metadata: Json) -> None:
+        self.path(name).write_bytes(igzip.compress(image.to_bytes(), mtime=0))
+        self.describe(name, metadata)
+
+    def describe(self, name: str, metadata: Json) -> None:
+        provenance = {"Fingerprint": self.fingerprint, "SoftwareVersions": f"rlfmri {__version__}"}
+        sidecar(self.path(name)).write_text(as_json(metadata | provenance), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A unit of work in the output dataset `root`, redone only when its fingerprint changes."""
+
+    root: Path
+    name: str
+    fingerprint: str = field(repr=False)
+
+    @property
+    def _record(self) -> Path:
+        return self.root / "logs" / "steps" / f"{self.name}.json"
+
+    def _read(self) -> Json:
+        try:
+            return json.loads(self._record.read_text(encoding="utf-8"))
+        except FileNotFoundError:
+            return {"Fingerprint": None, "Files": []}
+
+    def summary(self) -> Json | None:
+        """Return what the step's work returned, or None if it is missing or stale."""
+        record = self._read()
+        current = record["Fingerprint"] == self.fingerprint and all(
+            (self.root / name).exists() for name in record["Files"]
+        )
+        return record["Summary"] if current else None
+
+    def run(self, work: Callable[[Outputs], Json]) -> Json:
+        """Do the work unless it is up to date, and return its summary.
+
+        Of several jobs that want the same step, one does it while the others wait.
+        """
+        self._record.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._record.with_name(f".{self.name}.lock")):
+            if (summary := self.summary()) is not None:
+                return summary
+            staging = self._record.with_name(f".{self.name}.partial")
+            shutil.rmtree(staging, ignore_errors=True)
+            try:
+                self._publish(staging, work(Outputs(staging, self.fingerprint)))
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+            return self._read()["Summary"]
+
+    def _publish(self, staging: Path, summary: Json) -> None:
+        new = {
+            path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()
+        }
+        old = set(self._read()["Files"])
+        write_atomically(self._record, as_json({"Fingerprint": None, "Files": sorted(old | new)}))
+        for name in old - new:
+            (self.root / name).unlink(missing_ok=True)
+        for name in new:
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / name).replace(self.root / name)
+        record = {"Fingerprint": self.fingerprint, "Files": sorted(new), "Summary": summary}
+        write_atomically(self._record, as_json(record))

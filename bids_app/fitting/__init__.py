@@ -1,0 +1,1 @@
+"""Hierarchical estimation and model comparison."""

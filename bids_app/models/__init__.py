@@ -1,0 +1,1 @@
+"""Learning rules and choice terms, each written once."""

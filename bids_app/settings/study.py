@@ -1,0 +1,47 @@
+"""The study file as a whole."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from bids_app.errors import MissingInputError, UsageError
+from bids_app.settings.behavior import Behavior
+from bids_app.settings.first_level import FirstLevel
+from bids_app.settings.group import Group
+from bids_app.settings.section import Section
+from bids_app.settings.task import Task
+
+
+class Study(Section):
+    task: Task
+    behavior: Behavior = Behavior()
+    first_level: FirstLevel = FirstLevel()
+    group: Group = Group()
+
+
+def load_study(path: Path) -> Study:
+    """Read and check a study file, reporting all of its faults at once."""
+    if not path.is_file():
+        raise MissingInputError(
+            f"There is no study file at {path}. Write one with a [task] table, "
+            "or name yours with --config."
+        )
+    try:
+        return Study.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    except ValidationError as error:
+        raise UsageError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in error["loc"])
+    if error["type"] == "missing":
+        return f"{key} is required. Add it."
+    if error["type"] == "value_error":
+        return ": ".join(filter(None, [key, str(error["ctx"]["error"])]))
+    return f"{key} is {error['input']!r}. {error['msg']}."

@@ -1,0 +1,1 @@
+"""Simulated tasks, choices and images."""

@@ -1,0 +1,35 @@
+"""One invocation of the app."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bids_app.dataset.derivatives import Step
+from bids_app.dataset.fingerprints import fingerprint
+from bids_app.settings.study import Study
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where the data are and what to do with them. All paths are absolute."""
+
+    study: Study
+    config: Path
+    bids_dir: Path
+    fmriprep_dir: Path
+    output_dir: Path
+    work_dir: Path
+    participants: tuple[str, ...] = ()
+    """Identifiers such as "sub-01"; empty for everyone."""
+    nprocs: int = 1
+    seed: int = 0
+
+    def step(self, name: str, *inputs: object) -> Step:
+        """Name a step of this task by all that its results depend on."""
+        return Step(self.output_dir, f"task-{self.study.task.name}_{name}", fingerprint(*inputs))
+
+    def generator(self, purpose: str) -> np.random.Generator:
+        """Return random numbers that depend on the seed and the purpose alone."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])

@@ -1,0 +1,1 @@
+"""Stan and C sources, installed as the package bids_app.stan."""
