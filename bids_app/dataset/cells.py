@@ -6,6 +6,7 @@ for any text, {} for a part to extract, and everything else for itself.
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
@@ -26,7 +27,11 @@ def tidy(text: str) -> str:
     # Longer strings of digits are identifiers, which floats would confuse.
     if NUMBER.fullmatch(text) and abs(float(text)) < 1e15:
         return repr(float(text) + 0.0).removesuffix(".0")
-    return " ".join(text.split())
+    return _plain(text)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def identity(text: str) -> str:
@@ -37,7 +42,7 @@ def identity(text: str) -> str:
 @cache
 def _expression(pattern: str) -> re.Pattern[str]:
     wildcards = {"*": ".*?", "{}": "(.+?)"}
-    parts = re.split(r"(\*|\{\})", re.sub(r"\*+", "*", " ".join(pattern.split())))
+    parts = re.split(r"(\*|\{\})", re.sub(r"\*+", "*", _plain(pattern)))
     return re.compile("".join(wildcards.get(part, re.escape(part)) for part in parts), re.I)
 
 
@@ -46,7 +51,7 @@ def fits(text: str | None, patterns: Iterable[str]) -> bool:
     if text is None:
         return NOT_AVAILABLE in map(identity, patterns)
     return any(
-        _expression(pattern).fullmatch(" ".join(text.split()))
+        _expression(pattern).fullmatch(_plain(text))
         if "*" in pattern
         else identity(pattern) == identity(text)
         for pattern in patterns
@@ -59,7 +64,7 @@ def meanings(text: str, column: Column) -> list[str]:
         return []
     parts = [text]
     if column.extract:
-        if not (match := _expression(column.extract).fullmatch(" ".join(text.split()))):
+        if not (match := _expression(column.extract).fullmatch(_plain(text))):
             raise CellError(
                 f'does not have the form "{column.extract}". Correct its extract, '
                 "or say which rows to read."

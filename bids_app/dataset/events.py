@@ -83,7 +83,8 @@ def read_events(bids_dir: Path, runs: list[Run], task: Task, problems: Problems)
         places["file"] += [file] * count
         places["line"] += cells.lines
     if not places["line"]:
-        problems.add("No events are left to read.")
+        if not problems:
+            problems.add("No events files are left to read. Check task.leave_out_files.")
         raise problems.error()
     table = pd.DataFrame(columns, dtype=object)
     return _in_time_order(Events(pd.DataFrame(places), table, problems), task)

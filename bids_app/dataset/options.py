@@ -111,7 +111,7 @@ def _at_position(
 
 def _check_offered(table: pd.DataFrame, places: pd.DataFrame, problems: Problems) -> None:
     pairs = zip(table["choice"].tolist(), table["options"].tolist(), strict=True)
-    strays = table[[choice not in options.split(OPTION_SEPARATOR) for choice, options in pairs]]
+    strays = table.loc[[choice not in options.split(OPTION_SEPARATOR) for choice, options in pairs]]
     problems.add_rows(
         f"The choice is not among the options ({listing(strays['options'].unique(), most=4)}). "
         "If it marks a miss, list it in task.choice.missing; otherwise correct task.options, or "

@@ -88,7 +88,10 @@ def _header(row: list[str], place: str) -> list[str]:
     while not header[-1]:
         header.pop()
     if len(header) == 1 and any(mark in header[0] for mark in ",;| \0"):
-        raise DataError(f"{place}: there is no tab in the header {header[0][:60]!r}. {SAVE}")
+        raise DataError(
+            f"{place}: there is no tab in the header {header[0][:60]!r}. "
+            f"Remove any title above the header. {SAVE}"
+        )
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise DataError(f"{place}: several columns are named {listing(repeated)}. Rename them.")
     return header

@@ -3,6 +3,8 @@
 The tables here also have each trial's file and line.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -24,6 +26,8 @@ LONGEST = {
     "outcome_duration": 90,
 }
 SHORTEST_TRIAL = 0.05
+MOST_MISSED = 0.4
+ENOUGH_TO_COUNT_MISSES = 20
 # With more distinct outcomes than this, people are compared by their spread.
 FEW_OUTCOMES = 5
 MOST_SPREAD_RATIO = 5
@@ -55,6 +59,19 @@ def check_options(trials: pd.DataFrame, task: Task, problems: Problems) -> None:
             f'task.go is "{task.go}", which is not among the options. Correct it.',
             sets[~sets.index.isin(names.index[names == task.go])],
             sets["options"],
+        )
+
+
+def check_misses(trials: pd.DataFrame, task: Task, problems: Problems) -> None:
+    """Refuse rows that are taken for missed trials in numbers that no cohort misses."""
+    if task.missed or problems or len(trials) < ENOUGH_TO_COUNT_MISSES:
+        return
+    shares = trials["choice"].isna().groupby(trials["participant_id"]).mean()
+    if (typical := shares.quantile(0.5, interpolation="lower")) > MOST_MISSED:
+        problems.add(
+            f"Most people have no choice on {typical:.0%} of trials or more. If those rows are not "
+            "trials, set task.trial or task.leave_out. If not responding is a choice, give "
+            'task.choice a recode for "n/a". If they are misses, say so in task.missed.'
         )
 
 
@@ -130,8 +147,9 @@ def check_outcomes(trials: pd.DataFrame, outcome: Outcome, problems: Problems) -
             fed[coded],
             values,
         )
-        if not coded.all():
-            _check_same_coding(fed[~coded], problems)
+        plain = fed[~coded]
+        for _, alike in plain.groupby("condition") if "condition" in plain else [("", plain)]:
+            _check_same_coding(alike, problems)
 
 
 def _check_same_coding(fed: pd.DataFrame, problems: Problems) -> None:
@@ -162,5 +180,5 @@ def _check_same_coding(fed: pd.DataFrame, problems: Problems) -> None:
     )
 
 
-def _numbers(values: "np.ndarray | tuple[float, ...]") -> str:
+def _numbers(values: Iterable[float]) -> str:
     return listing(f"{value:g}" for value in sorted(values))

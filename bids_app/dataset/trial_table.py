@@ -41,5 +41,4 @@ def read_trial_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT, str),
         na_values="n/a",
         keep_default_na=False,
-        float_precision="round_trip",
     )

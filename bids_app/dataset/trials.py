@@ -8,13 +8,14 @@ import pandas as pd
 
 from bids_app.dataset import trial_checks
 from bids_app.dataset.events import read_events
+from bids_app.dataset.gathering import gather
 from bids_app.dataset.implied_options import implied_options
 from bids_app.dataset.options import read_choices, spellings
 from bids_app.dataset.problems import Problems
 from bids_app.dataset.raw import Run, wanted_runs
 from bids_app.dataset.run_order import in_order_of_play
 from bids_app.dataset.tables import read_table
-from bids_app.dataset.trial_rows import TrialRows, gather
+from bids_app.dataset.trial_rows import TrialRows
 from bids_app.dataset.trial_table import COLUMNS
 from bids_app.settings.columns import Column, Number
 from bids_app.settings.task import Task
@@ -48,6 +49,7 @@ def load_trials(bids_dir: Path, task: Task) -> pd.DataFrame:
         trials["options"] = implied_options(trials, sample, problems)
     trial_checks.check_length(trials, problems)
     trial_checks.check_options(trials, task, problems)
+    trial_checks.check_misses(trials, task, problems)
     trial_checks.check_times(trials, problems)
     trial_checks.check_outcomes(trials, task.outcome, problems)
     if problems:
@@ -110,7 +112,7 @@ def _times(rows: TrialRows, answered: TrialRows, task: Task, fed: pd.Series) -> 
     """Return the five times of each trial, in seconds."""
     times = pd.DataFrame(np.nan, rows.places.index, list(trial_checks.LONGEST))
     cue = task.onset or Number(column="onset")
-    first_rows = TrialRows(rows.events, rows.kept, rows.trial.drop_duplicates())
+    first_rows = TrialRows(rows.events, rows.trial.drop_duplicates())
     cue_rows = first_rows if cue.column == "onset" and not (cue.rows or cue.take) else rows
     times["onset"] = cue_rows.numbers(cue, "onset")
     if task.duration:
@@ -128,10 +130,11 @@ def _times(rows: TrialRows, answered: TrialRows, task: Task, fed: pd.Series) -> 
         onset = rows.numbers(outcome, "outcome_onset") + origins[outcome.since]
         # Where nothing was shown, logs often have 0 or -99 for its time.
         times["outcome_onset"] = onset.where(fed | (onset > times["onset"]))
-    shown = rows.only(fed | times["outcome_onset"].notna())
-    if duration := task.outcome_duration or (
-        outcome and outcome.rows and _duration_beside(outcome)
-    ):
+    duration = task.outcome_duration
+    if outcome and outcome.rows:
+        duration = duration or _duration_beside(outcome)
+    if duration:
+        shown = rows.only(fed | times["outcome_onset"].notna())
         times["outcome_duration"] = shown.numbers(duration, "outcome_duration")
     return times
 
