@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import replace
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 
@@ -52,6 +53,11 @@ def play(
     return trials.assign(duration=np.nan, outcome_duration=np.nan, **known).assign(**columns)
 
 
+def in_plant(image, radius=18):
+    places = nib.affines.apply_affine(image.affine, np.moveaxis(np.indices(image.shape), 0, -1))
+    return (np.linalg.norm(places - STRIATUM, axis=-1) <= radius) & (image.get_fdata() != 0)
+
+
 class ScannedStudy:
     def __init__(self, folder):
         folders = {name: folder / name for name in ("bids_dir", "fmriprep_dir", "output_dir")}
@@ -79,6 +85,7 @@ class ScannedStudy:
             trials.to_csv(file, sep="\t", index=False, na_rep="n/a")
         self.events.append(ModelEvents(folders[0], session, source, path, "rw"))
         self.tables.append(trials)
-        plant = Activation(STRIATUM, 25, trials.outcome_onset, 0, gain * trials.prediction_error)
+        timing = trials.outcome_onset, trials.outcome_duration.fillna(0)
+        plant = Activation(STRIATUM, 25, *timing, gain * trials.prediction_error)
         rng = np.random.default_rng(len(self.events))
         return scanned and write_simulated_run(self.fmriprep, source, 2, volumes, [plant], rng, 12)

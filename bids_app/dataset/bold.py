@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import nibabel as nib
 import numpy as np
@@ -14,8 +15,10 @@ from nibabel.spatialimages import HeaderDataError
 from bids_app.arrays import Bools, Floats
 from bids_app.errors import DataError
 
-UNREADABLE = (OSError, EOFError, zlib.error, isal_zlib.IsalError, ImageFileError, HeaderDataError)
-MOST_VOLUMES = 10_000
+# isal's type stubs take its error class for an instance.
+ISAL_ERROR = cast(type[Exception], isal_zlib.error)
+UNREADABLE = (OSError, EOFError, zlib.error, ISAL_ERROR, ImageFileError, HeaderDataError)
+MOST_VOLUMES = 5_000
 GRID_TOLERANCE = 1e-3
 
 

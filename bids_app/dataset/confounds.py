@@ -1,6 +1,11 @@
 """fMRIPrep's confounds: nilearn chooses the columns, and they are checked here."""
 
+import shutil
+import tempfile
+import uuid
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.arrays import Bools
+from bids_app.dataset.derivatives import sidecar
 from bids_app.dataset.tables import read_table
 from bids_app.errors import DataError, listing, suggestion
 from bids_app.settings.first_level import Confounds
@@ -78,10 +84,8 @@ def _select(path: Path, settings: Confounds) -> tuple[pd.DataFrame, np.ndarray |
         strategy.append("scrub")
         options["fd_threshold"] = settings.fd_threshold or np.inf
         options["std_dvars_threshold"] = settings.std_dvars_threshold or np.inf
-    # nilearn wants an image's name, which it uses only to find the table.
-    image = path.with_name(path.name.split("_desc-")[0] + "_desc-preproc_bold.nii.gz")
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _alone(path, "compcor" in options) as image, warnings.catch_warnings(action="ignore"):
             chosen, kept = load_confounds(
                 str(image), strategy, scrub=0, n_compcor=settings.n_compcor, demean=False, **options
             )
@@ -91,6 +95,23 @@ def _select(path: Path, settings: Confounds) -> tuple[pd.DataFrame, np.ndarray |
             "Change [first_level.confounds], or make the table again."
         ) from None
     return pd.DataFrame(chosen), kept
+
+
+@contextmanager
+def _alone(table: Path, with_sidecar: bool) -> Iterator[Path]:
+    """Copy the table to a folder of its own, and yield an image's name that leads nilearn to it.
+
+    nilearn's own search also takes other runs' tables, and trips on "tsv" anywhere in a path.
+    """
+    folder = Path(tempfile.gettempdir(), f"rlfmri-{uuid.uuid4().hex}")
+    folder.mkdir(mode=0o700)
+    try:
+        copy = shutil.copyfile(table, folder / "sub-0_desc-confounds_timeseries.tsv")
+        if with_sidecar and sidecar(table).exists():
+            shutil.copyfile(sidecar(table), sidecar(copy))
+        yield folder / "sub-0_desc-preproc_bold.nii.gz"
+    finally:
+        shutil.rmtree(folder)
 
 
 def _motion(table: pd.DataFrame) -> dict[str, float | None]:

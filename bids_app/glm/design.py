@@ -12,6 +12,7 @@ from bids_app.glm import hrf
 from bids_app.glm.regressors import Regressor, Weights
 from bids_app.settings.first_level import Design
 
+CENSORED = "censored_"
 FEWEST_DEGREES_OF_FREEDOM = 10
 # Shares of a column's length. Values rounded to three decimals still count as collinear.
 NEGLIGIBLE = 1e-6
@@ -33,7 +34,7 @@ class RunDesign:
 def nuisance_columns(confounds: pd.DataFrame, drift: pd.DataFrame, retained: Bools) -> pd.DataFrame:
     """Return the columns of no interest. One for each censored volume keeps time unbroken."""
     volumes = np.arange(len(retained))
-    spikes = {f"censored_{i}": (volumes == i).astype(float) for i in volumes[~retained]}
+    spikes = {f"{CENSORED}{i}": (volumes == i).astype(float) for i in volumes[~retained]}
     centred = confounds - confounds[retained].mean()
     constant = pd.DataFrame({"constant": np.ones(len(retained))} | spikes)
     return pd.concat([constant, drift, centred], axis=1)
@@ -43,6 +44,7 @@ def run_design(
     found: list[Regressor], source: str, frame_times: Floats, nuisance: pd.DataFrame, design: Design
 ) -> RunDesign:
     """Convolve the events of `source`, drop empty columns and refuse collinear ones."""
+    retained = ~nuisance.filter(regex=f"^{CENSORED}").any(axis=1).to_numpy()
     nuisance, basis, dropped = _independent(nuisance)
     columns: dict[str, Floats] = {}
     families: dict[str, list[str]] = defaultdict(list)
@@ -52,7 +54,7 @@ def run_design(
         events = [rows[name].to_numpy(float) for name in ("onset", "duration", "height")]
         trials[regressor.name] = len(rows)
         column = hrf.convolve(frame_times, *events)
-        if reason := _why_empty(_residual(column, basis), events[-1]):
+        if reason := _why_empty(column[retained], events[-1]):
             dropped[regressor.name] = reason
             continue
         columns[regressor.name] = column
@@ -111,7 +113,7 @@ def _why_empty(column: Floats, heights: Floats) -> str | None:
         return "has no valid trials"
     if not heights.any():
         return "is constant"
-    if np.abs(column).max() < NEGLIGIBLE * np.abs(heights).max():
+    if np.abs(column).max(initial=0) < NEGLIGIBLE * np.abs(heights).max():
         return "has no response in the usable volumes"
     return None
 

@@ -10,7 +10,7 @@ from scipy import linalg, ndimage
 
 from bids_app.arrays import Floats, Ints
 
-MEMORY_SECONDS = 7.0
+MEMORY_SECONDS = 12.0
 VOLUMES_PER_LAG = 20
 LARGEST_REFLECTION = 0.98
 CLASS_WIDTH = 0.03

@@ -96,7 +96,7 @@ def _response(activation: Activation, frame_times: Floats) -> Floats:
     for onset, duration, amplitude in events[~np.isnan(events).any(1)]:
         ticks = max(1, round(duration / TICK))
         shape = np.convolve(kernel, np.full(ticks, (duration or 1) / ticks))
-        times = onset + TICK * np.arange(len(shape))
+        times = onset + TICK * (np.arange(len(shape)) + (duration > 0) / 2)
         response += amplitude * np.interp(frame_times, times, shape, left=0, right=0)
     return response
 

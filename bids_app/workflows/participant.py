@@ -19,7 +19,13 @@ from bids_app.workflows.first_level import fit_visit, refuse_late_events
 from bids_app.workflows.handover import ContrastMaps, Exclusion, FirstLevels, ModelEvents
 from bids_app.workflows.job import Job
 from bids_app.workflows.schedule import schedule
-from bids_app.workflows.visits import Visit, find_visits, match_images, raise_together
+from bids_app.workflows.visits import (
+    Visit,
+    excluded_runs,
+    find_visits,
+    match_images,
+    raise_together,
+)
 
 __all__ = [
     "check_first_level",
@@ -112,9 +118,11 @@ def first_level_summaries(job: Job, events: list[ModelEvents]) -> dict[str, Json
 
 
 def _check_designs(job: Job, trials: pd.DataFrame) -> None:
-    scanned = trials[trials["source"].str.contains("/func/")]
-    for design in job.study.first_level.all_designs.values():
-        check_design(scanned, design)
+    excluded = excluded_runs(job, trials["source"].unique().tolist())
+    scanned = trials[trials["source"].str.contains("/func/") & ~trials["source"].isin(excluded)]
+    if len(scanned):
+        for design in job.study.first_level.all_designs.values():
+            check_design(scanned, design)
 
 
 def _plan(job: Job, events: list[ModelEvents]) -> tuple[list[_Work], list[RlfmriError]]:

@@ -81,6 +81,12 @@ def find_visits(job: Job, runs: Iterable[Run]) -> list[Visit]:
     return visits
 
 
+def excluded_runs(job: Job, sources: Sequence[str]) -> dict[str, str]:
+    """Return the study file's reason for each source that it excludes."""
+    entries = job.study.first_level.exclude.items()
+    return {source: why for name, why in entries for source in sources if _names(name, source)}
+
+
 def raise_together(faults: Sequence[RlfmriError]) -> None:
     if faults:
         messages = dict.fromkeys(line for fault in faults for line in str(fault).splitlines())
@@ -89,9 +95,7 @@ def raise_together(faults: Sequence[RlfmriError]) -> None:
 
 def _visit(job: Job, root: Path, visit: Visit, sources: list[str]) -> Visit:
     functional = [source for source in sources if PurePosixPath(source).parent.name == "func"]
-    for name, reason in job.study.first_level.exclude.items():
-        named = (source for source in functional or sources if _names(name, source))
-        visit.excluded_runs |= dict.fromkeys(named, reason)
+    visit.excluded_runs = excluded_runs(job, functional or sources)
     wanted = [source for source in functional or sources if source not in visit.excluded_runs]
     raw = [name for name in run_files(job.bids_dir, sources[0]) if "_bold.nii" in name]
     if not wanted:

@@ -17,7 +17,7 @@ from bids_app.workflows.participant import (
     match_images,
     run_first_levels,
 )
-from tests.scanned_study import GAIN, STRIATUM, ScannedStudy
+from tests.scanned_study import GAIN, ScannedStudy, in_plant
 
 GRID = "space-MNI152NLin2009cAsym"
 
@@ -30,11 +30,6 @@ def study(tmp_path):
 def load(study, levels, contrast="predictionError", statistic="effect", design=None):
     entry = next(m for m in levels.maps if (m.design, m.contrast) == (design, contrast))
     return nib.load(study.output / entry.effect.replace("stat-effect", f"stat-{statistic}"))
-
-
-def in_plant(image, radius=18):
-    places = nib.affines.apply_affine(image.affine, np.moveaxis(np.indices(image.shape), 0, -1))
-    return (np.linalg.norm(places - STRIATUM, axis=-1) <= radius) & (image.get_fdata() != 0)
 
 
 def edit_confounds(image, change):
