@@ -1,0 +1,74 @@
+"""The output folder as a BIDS derivative dataset of rlfmri's own."""
+
+import json
+import os
+from pathlib import Path
+
+from bids_app import __version__
+from bids_app.dataset.derivatives import as_json, write_atomically
+from bids_app.errors import CannotCreateError, InvalidBidsError, MissingInputError
+
+NAME = "rlfmri"
+BIDS_VERSION = "1.10.0"
+DESCRIPTION = "dataset_description.json"
+# The validator allows no desc- on events, though the specification demands it of derived ones.
+OUTSIDE_THE_SPECIFICATION = [
+    "*.html",
+    "group",
+    "logs",
+    "*_statmap.*",
+    "*_design.*",
+    "*_desc-*_events.*",
+]
+
+
+def check_folders(bids_dir: Path, fmriprep_dir: Path, output_dir: Path) -> None:
+    """Refuse an input that is no dataset, and an output that would write into other data."""
+    if not bids_dir.is_dir():
+        raise MissingInputError(f"There is no folder {bids_dir}. Name the raw BIDS dataset.")
+    if not any(bids_dir.glob("sub-*/")):
+        raise InvalidBidsError(
+            f"{bids_dir} has no sub-* folder. Name the top folder of the raw BIDS dataset."
+        )
+    remedy = f"Choose an output folder of its own, such as {bids_dir / 'derivatives' / NAME}."
+    inside_raw = output_dir.is_relative_to(bids_dir) and not output_dir.parent.is_relative_to(
+        bids_dir / "derivatives"
+    )
+    if inside_raw or output_dir.is_relative_to(fmriprep_dir):
+        raise CannotCreateError(
+            f"{output_dir} is part of the input, which is never written. {remedy}"
+        )
+    if (output_dir / DESCRIPTION).exists():
+        if _generator(output_dir / DESCRIPTION) != NAME:
+            raise CannotCreateError(
+                f"{output_dir} holds a dataset that {NAME} did not make. {remedy}"
+            )
+    # A job running beside this one writes the description before anything else.
+    elif any(output_dir.glob("sub-*")) and not (output_dir / DESCRIPTION).exists():
+        raise CannotCreateError(f"{output_dir} already holds other data. {remedy}")
+
+
+def _generator(description: Path) -> str | None:
+    try:
+        return json.loads(description.read_bytes())["GeneratedBy"][0]["Name"]
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def describe_output(bids_dir: Path, fmriprep_dir: Path, output_dir: Path) -> None:
+    links = {"raw": bids_dir, "fmriprep": fmriprep_dir}
+    description = {
+        "Name": "rlfmri: model-based fMRI",
+        "BIDSVersion": BIDS_VERSION,
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": NAME, "Version": __version__}],
+        "DatasetLinks": {name: os.path.relpath(path, output_dir) for name, path in links.items()},
+    }
+    try:
+        write_atomically(output_dir / DESCRIPTION, as_json(description))
+        write_atomically(output_dir / ".bidsignore", "\n".join(OUTSIDE_THE_SPECIFICATION) + "\n")
+    except OSError as error:
+        raise CannotCreateError(
+            f"{output_dir} cannot be written: {error.strerror}. Choose a folder that you may "
+            "write to."
+        ) from None

@@ -1,0 +1,136 @@
+"""The analysis levels: the only place that knows the order of the steps."""
+
+import json
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from bids_app import __version__
+from bids_app.dataset.derivatives import Json, as_json, write_atomically
+from bids_app.dataset.description import describe_output
+from bids_app.dataset.trial_table import read_trial_table
+from bids_app.errors import DataError, MissingInputError, NoMatchError, listing
+from bids_app.labels import label
+from bids_app.progress import console
+from bids_app.workflows import reports
+from bids_app.workflows.behavior import Plan, current_behavior, plan_behavior, run_behavior
+from bids_app.workflows.group import run_group
+from bids_app.workflows.handover import Exclusion, ModelEvents
+from bids_app.workflows.job import Job
+from bids_app.workflows.participant import check_first_level, current_first_levels, run_first_levels
+
+LIBRARIES = ["numpy", "scipy", "pandas", "nibabel", "nilearn", "pybids", "nipype", "cmdstanpy"]
+
+
+def checked_plan(job: Job) -> Plan:
+    """Read the study, writing nothing."""
+    plan = plan_behavior(job)
+    people = plan.trials["participant_id"].unique()
+    if unknown := [name for name in job.participants if name not in people]:
+        raise NoMatchError(
+            f'{job.bids_dir} has no events of task "{job.study.task.name}" for {listing(unknown)}. '
+            f"Give --participant-label some of: {listing(people)}."
+        )
+    return plan
+
+
+def behavior_level(job: Job) -> Path:
+    """Fit the whole cohort, whoever was asked for. Return the report."""
+    plan = checked_plan(job)
+    behavior = _behavior(job, plan)
+    return reports.group_report(job, plan, behavior)
+
+
+def participant_level(job: Job) -> Path:
+    """Fit first levels, after the cohort's behaviour if need be. Return the output folder."""
+    plan = checked_plan(job)
+    check_first_level(job, plan.trials, plan.signals)
+    behavior = _behavior(job, plan)
+    events = _regressor_events(job, plan, behavior)
+    for left_out in run_first_levels(job, events).exclusions:
+        console.print(
+            f"{left_out.participant_id} has no {left_out.contrast or 'first-level'} map: "
+            f"{left_out.reason}."
+        )
+    _record_settings(job, "participant")
+    reports.participant_reports(job, behavior, events)
+    return job.output_dir
+
+
+def group_level(job: Job) -> Path:
+    """Test the first levels, all of which must be up to date. Return the report."""
+    plan = checked_plan(job)
+    fitted = replace(job, seed=recorded_seed(job.output_dir, job.study.task.name))
+    if (behavior := current_behavior(fitted, plan)) is None:
+        raise MissingInputError(
+            f"In {job.output_dir} the behavioural fit is missing or stale, and so is the first "
+            "level of "
+            f"{listing(job.participants or plan.trials['participant_id'].unique())}. Run the "
+            "participant level first."
+        )
+    first_levels = current_first_levels(fitted, _regressor_events(job, plan, behavior))
+    others = set(plan.trials["participant_id"]) - set(job.participants) if job.participants else ()
+    first_levels.exclusions.extend(
+        Exclusion(name, None, "not in --participant-label") for name in sorted(others)
+    )
+    first_levels.exclusions.extend(
+        Exclusion(name, None, "no events for the task") for name in plan.absences.people
+    )
+    tests = run_group(job, first_levels, _regressor_parameters(job, behavior))
+    _record_settings(job, "group")
+    return reports.group_report(job, plan, behavior, tests)
+
+
+def _behavior(job: Job, plan: Plan) -> Json:
+    describe_output(job.bids_dir, job.fmriprep_dir, job.output_dir)
+    behavior = run_behavior(job, plan)
+    _record_settings(job, "behavior")
+    return behavior
+
+
+def _regressor_events(job: Job, plan: Plan, behavior: Json) -> list[ModelEvents]:
+    for selected in behavior["selected"]:
+        if not plan.models[selected["entry"]].rule.has_values:
+            raise DataError(
+                f'The selected model, "{selected["model"]}", learns no values, '
+                "so it gives no regressors. "
+                f"See {job.output_dir / behavior['files']['comparison']}. To use another model "
+                "all the same, name it as behavior.regressor_model."
+            )
+    events = [ModelEvents(**entry) for entry in behavior["events"]]
+    return [
+        run for run in events if run.participant_id in (job.participants or [run.participant_id])
+    ]
+
+
+def _regressor_parameters(job: Job, behavior: Json) -> pd.DataFrame:
+    tables = []
+    for selected in behavior["selected"]:
+        table = read_trial_table(
+            job.output_dir / behavior["files"][f"desc-{label(selected['model'])}_parameters"]
+        )
+        tables.append(
+            table[table["session"] == selected["session"]] if selected["session"] else table
+        )
+    return pd.concat(tables, ignore_index=True)
+
+
+def _settings_path(output_dir: Path, task: str, level: str) -> Path:
+    return output_dir / "logs" / f"task-{task}_desc-{level}_settings.json"
+
+
+def _record_settings(job: Job, level: str) -> None:
+    record = {
+        "Study": job.study.model_dump(mode="json"),
+        "RandomSeed": job.seed,
+        "SoftwareVersions": {"rlfmri": __version__} | {name: version(name) for name in LIBRARIES},
+    }
+    write_atomically(_settings_path(job.output_dir, job.study.task.name, level), as_json(record))
+
+
+def recorded_seed(output_dir: Path, task: str) -> int:
+    """The seed of the last behavioural fit, which later commands need not repeat; else 0."""
+    path = _settings_path(output_dir, task, "behavior")
+    return json.loads(path.read_bytes())["RandomSeed"] if path.is_file() else 0

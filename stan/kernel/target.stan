@@ -1,0 +1,1 @@
+  target += kernel_log_likelihood(theta, kernel_path, layout, fields);
