@@ -53,7 +53,9 @@ CLUSTERS = [
 MOST_OTHER_CLUSTERS = 3
 
 
-def group_page(job: Job, plan: Plan, behavior: Json, tests: Sequence[Json]) -> str:
+def group_page(job: Job, plan: Plan, behavior: Json, results: Sequence[Json], mark: str) -> str:
+    tests = [result for result in results if result["kind"] != "section"]
+    others = [result for result in results if result["kind"] == "section"]
     tables = {
         name: read_trial_table(job.output_dir / path)
         for name, path in behavior["files"].items()
@@ -62,6 +64,7 @@ def group_page(job: Job, plan: Plan, behavior: Json, tests: Sequence[Json]) -> s
     problems = behavior["notes"] + [
         f"{_title(test)}: {note}" for test in tests for note in test["notes"]
     ]
+    problems += [note for result in others for note in result["notes"]]
     maps = [test for test in tests if test["kind"] == "map"]
     findings = pd.DataFrame(
         {"test": _title(test), "people": test["n"], "significant_clusters": test["n_significant"]}
@@ -71,11 +74,12 @@ def group_page(job: Job, plan: Plan, behavior: Json, tests: Sequence[Json]) -> s
         Section("Problems", problems, alert=True),
         Section("Findings", [findings] if maps else []),
         *(_map_test(job, test) if test in maps else _region_test(job, test) for test in tests),
+        *(_section(job, result) for result in others),
         _sample(plan),
         _comparison(job, tables),
         *(_model(name, tables) for name in dict.fromkeys(s["model"] for s in behavior["selected"])),
     ]
-    return render(f"Group report, task {job.study.task.name}", sections, behavior["fingerprint"])
+    return render(f"Group report, task {job.study.task.name}", sections, mark)
 
 
 def _title(test: Json) -> str:
@@ -116,6 +120,18 @@ def _map_test(job: Job, test: Json) -> Section:
 def _region_test(job: Job, test: Json) -> Section:
     table = read_trial_table(job.output_dir / test["files"]["regions"])
     return Section(f"Region test {_title(test)}", [*_who(test), table])
+
+
+def _section(job: Job, result: Json) -> Section:
+    """Show a result that describes itself: its parts are text, tables or pictures."""
+    section = Section(result["title"])
+    for part in result["parts"]:
+        if "table" in part:
+            table = read_trial_table(job.output_dir / part["table"])
+            section.parts.append(table.filter(part.get("columns", table.columns)))
+        else:
+            section.parts.append(part.get("text") or job.output_dir / part["figure"])
+    return section
 
 
 def _sample(plan: Plan) -> Section:
