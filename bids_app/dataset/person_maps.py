@@ -6,7 +6,8 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from bids_app.arrays import Bools, Floats
 from bids_app.errors import DataError
@@ -45,7 +46,7 @@ class Grid:
 def _load(path: Path) -> nib.Nifti1Image:
     try:
         return nib.Nifti1Image.from_bytes(igzip.decompress(path.read_bytes()))
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, igzip.BadGzipFile, IsalError) as error:
         raise DataError(
             f"{path} is damaged: {error}. Delete it and run the participant level again."
         ) from None

@@ -63,10 +63,10 @@ class _Reml:
         residuals = (effects - basis @ (basis.T @ effects)) / np.sqrt(unit)
         return cls(basis, residuals.T.copy(), (variances / unit - 1).T.copy(), unit)
 
-    def deviance(self, x: Floats) -> Floats:
-        weights = 1 / (self.excess + np.exp(x)[:, None])
-        coefficients, covariance = weighted_fit(self.basis, self.effects, weights)
-        residuals = self.effects - coefficients @ self.basis.T
+    def deviance(self, x: Floats, voxels: Ints) -> Floats:
+        effects, weights = self.effects[voxels], 1 / (self.excess[voxels] + np.exp(x)[:, None])
+        coefficients, covariance = weighted_fit(self.basis, effects, weights)
+        residuals = effects - coefficients @ self.basis.T
         misfit = np.einsum("vi,vi,vi->v", weights, residuals, residuals)
         return misfit - np.log(weights).sum(axis=1) - np.linalg.slogdet(covariance)[1]
 
@@ -79,22 +79,24 @@ class _Reml:
         return np.log((weights.sum(axis=1) - fitted) / np.einsum("vi,vi->v", weighted, weighted))
 
     def solve(self) -> Floats:
-        # With very unequal variances the likelihood has several peaks: a grid finds the highest.
+        # With very unequal variances the likelihood has several peaks: a grid brackets each.
         df = self.basis.shape[0] - self.basis.shape[1]
         spread = (self.effects**2).sum(axis=1) / df
         # Above this the deviance only rises.
         top = np.log1p(spread / 2 + np.sqrt(spread**2 / 4 + spread * self.excess.max(axis=1)))
         intervals = int(np.ceil(top.max() / GRID_STEP))
-        step, voxels = top / intervals, np.arange(len(top))
-        best = step * np.argmin([self.deviance(step * i) for i in range(intervals + 1)], axis=0)
-        falling = self.slope(best, voxels) < 0
-        inside = np.flatnonzero(falling | (best > 0))
-        left = (best - step * ~falling)[inside]
-        root = find_root(
+        grid, everywhere = np.linspace(0, top, intervals + 1), np.arange(len(top))
+        falling = np.array([self.slope(x, everywhere) < 0 for x in grid])
+        steps, voxels = np.nonzero(falling[:-1] & ~falling[1:])
+        roots = find_root(
             self.slope,
-            (left, left + step[inside]),
-            args=(inside,),
+            (grid[steps, voxels], grid[steps + 1, voxels]),
+            args=(voxels,),
             tolerances={"xatol": 1e-7, "fatol": 1e-8},
         )
-        best[inside] = np.where(root.success, root.x, best[inside])
-        return self.unit * np.expm1(best)
+        # The grid's ends stand as candidates too; the upper is the answer if variances are equal.
+        lowest, highest = np.flatnonzero(~falling[0]), np.flatnonzero(falling[-1])
+        x = np.r_[np.where(roots.success, roots.x, grid[steps, voxels]), 0 * lowest, top[highest]]
+        voxels = np.r_[voxels, lowest, highest]
+        order = np.lexsort((self.deviance(x, voxels), voxels))
+        return self.unit * np.expm1(x[order][np.searchsorted(voxels[order], everywhere)])

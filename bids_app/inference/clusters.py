@@ -90,4 +90,5 @@ class Excursion:
     def clusters(self, lattice: Lattice, threshold: float) -> tuple[Ints, Ints, Floats]:
         """Return each voxel's cluster, and each cluster's size and mass (its sum of |t| - u)."""
         labels = lattice.label(self.voxels, 2 * self.maps + (self.t < 0))
-        return labels, np.bincount(labels), np.bincount(labels, np.abs(self.t) - threshold)
+        masses = np.bincount(labels, np.abs(self.t) - threshold).astype(float)
+        return labels, np.bincount(labels), masses

@@ -20,7 +20,7 @@ BATCH_VOXELS = 100_000
 """About how many voxels above threshold are labelled at once."""
 BLOCK_CELLS = 200_000
 """How many products are held at once: few enough to stay in the processor's cache."""
-FLAME_SCREEN = 0.75
+FLAME_SCREEN = 0.6
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class OlsNull:
         nuisance = self.basis[:, :-1]
         residuals = effects - nuisance @ (nuisance.T @ effects) if nuisance.size else effects
         lengths = np.sqrt(np.einsum("iv,iv->v", residuals, residuals))
-        self.unit = np.empty(effects.shape, np.float32)
+        self.unit: Floats = np.empty(effects.shape, np.float32)
         np.divide(residuals, lengths, out=self.unit, casting="same_kind")
 
     def _columns(self, batch: Rearrangements) -> Floats:
@@ -97,7 +97,7 @@ class OlsNull:
 
     def excursion(self, batch: Rearrangements, threshold: float, tail: Tail) -> Excursion:
         columns = self._columns(batch)
-        stacked = columns.reshape(-1, columns.shape[2])
+        stacked = columns.reshape(-1, len(self.unit))
         # |t| >= u where the tested score squared, times this, and the others squared reach 1.
         gain = np.float32(1 + self.df / threshold**2)
         size = max(BLOCK_CELLS // len(stacked), 1)
@@ -122,8 +122,8 @@ class OlsNull:
 class FlameNull:
     """FLAME1 t maps under sign flips. Each person keeps their own first-level variance.
 
-    FLAME1 is refitted, between-person variance included, wherever a quick score statistic comes
-    within a quarter of the threshold.
+    FLAME1 is refitted, between-person variance included, wherever a quick score statistic reaches
+    60% of the threshold.
     """
 
     def __init__(self, design: Floats, effects: Floats, variances: Floats) -> None:
@@ -143,7 +143,9 @@ class FlameNull:
         for index, signs in enumerate(batch.signs.astype(np.float32)):
             near = np.flatnonzero(height(signs @ self.scores, tail) >= screen)
             flipped = self.residuals[:, near] * signs[:, None]
-            t = fit_flame(self.design, flipped, self.variances[:, near]).t if near.size else near
+            t: Floats = np.empty(0)
+            if near.size:
+                t = fit_flame(self.design, flipped, self.variances[:, near]).t
             kept = height(t, tail) >= threshold
             found.append((np.full(kept.sum(), index), near[kept], t[kept]))
         return Excursion(*map(np.concatenate, zip(*found, strict=True)))

@@ -83,7 +83,7 @@ def spm_cluster_p(sizes: Floats, t: float, df: float, resels: Floats) -> tuple[F
         ],
         np.finfo(float).eps,
     )
-    return _cluster_p(sizes, densities[0] / densities[3], resels @ densities)
+    return _cluster_p(sizes, densities[0] / densities[3], float(resels @ densities))
 
 
 def fsl_cluster_p(sizes: Floats, z: float, volume: int, dlh: float) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from bids_app.arrays import Bools, Floats
 from bids_app.dataset.derivatives import Json, Outputs
 from bids_app.dataset.person_maps import Grid, read_maps
 from bids_app.errors import DataError
-from bids_app.glm.second_level import has_variance
+from bids_app.glm.second_level import compares_unequal_groups, has_variance
 from bids_app.inference.atlas import anatomical_labels
 from bids_app.inference.clusters import Lattice
 from bids_app.inference.peaks import find_peaks
@@ -102,7 +102,7 @@ def _work(job: Job, plan: Plan, outputs: Outputs) -> Json:
         "method": result.method,
         "n_clusters": len(result.clusters),
         "n_significant": int(result.clusters["significant"].sum()),
-        "notes": _notes(result, settings, covered),
+        "notes": _notes(result, settings, covered, design),
     }
     volumes = {
         name: lattice.volume(
@@ -159,7 +159,7 @@ def _tables(
     }
 
 
-def _notes(result: WholeBrain, settings: Inference, covered: Json) -> list[str]:
+def _notes(result: WholeBrain, settings: Inference, covered: Json, design: Floats) -> list[str]:
     """Return what a reader must know before trusting the result."""
     notes = [
         f"{who} lacks {voxels / covered['of']:.0%} of the search region, so nobody is tested there."
@@ -176,5 +176,11 @@ def _notes(result: WholeBrain, settings: Inference, covered: Json) -> list[str]:
     if settings.significance in ("fwe", "fdr") and result.method["threshold_z"] < 3:
         notes.append(
             "Random-field p-values are too small at a threshold this low. Prefer permutation."
+        )
+    if compares_unequal_groups(design) and (
+        settings.significance in ("fwe", "fdr") or settings.voxel_fdr
+    ):
+        notes.append(
+            "The groups differ in size. If the smaller varies more, only permutation p are valid."
         )
     return notes

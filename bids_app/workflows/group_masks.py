@@ -16,7 +16,7 @@ from bids_app.workflows.job import Job
 def person_masks(job: Job, plan: Plan, grid: Grid) -> Bools:
     """Return people x the grid: the voxels that each has in every session analysed."""
     masks = np.stack([grid.read(path) > 0 for path in plan.files(job.output_dir, "mask")])
-    return masks.reshape(len(plan.maps), -1, *grid.shape).all(axis=1)
+    return np.logical_and.reduce(masks.reshape(len(plan.maps), -1, *grid.shape), axis=1)
 
 
 def region_inputs(job: Job, name: str) -> tuple[object, Path | None]:
