@@ -1,0 +1,1 @@
+"""Symptoms, change and reliability, estimated inside the hierarchy."""
