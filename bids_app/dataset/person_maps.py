@@ -46,7 +46,7 @@ class Grid:
 def _load(path: Path) -> nib.Nifti1Image:
     try:
         return nib.Nifti1Image.from_bytes(igzip.decompress(path.read_bytes()))
-    except (EOFError, igzip.BadGzipFile, IsalError) as error:
+    except (EOFError, igzip.BadGzipFile, IsalError) as error:  # type: ignore[misc]
         raise DataError(
             f"{path} is damaged: {error}. Delete it and run the participant level again."
         ) from None

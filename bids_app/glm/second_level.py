@@ -42,9 +42,15 @@ def has_variance(design: Floats, effects: Floats) -> Bools:
 
 
 def compares_unequal_groups(design: Floats) -> bool:
-    """Tell whether the tested column splits people into two groups of different size.
+    """Tell whether the tested column compares the means or slopes of groups of different size.
 
     The pooled t is then too large if the smaller group varies more.
     """
-    counts = np.unique(design[:, -1], return_counts=True)[1]
-    return len(counts) == 2 and counts[0] != counts[1]
+    for column in design.T:
+        counts = np.unique(column, return_counts=True)[1]
+        if len(counts) == 2 and counts[0] != counts[1]:
+            # The product with the intercept is the group itself; any other is an interaction.
+            products = column[:, None] * design
+            if np.isclose(products, design[:, -1:], atol=0).all(axis=0).any():
+                return True
+    return False

@@ -1,13 +1,13 @@
 """The group level: whole-brain tests, then tests of regions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import pandas as pd
 
 from bids_app.dataset.derivatives import Json
 from bids_app.dataset.participants import read_participants
-from bids_app.errors import DataError
+from bids_app.errors import DataError, listing
 from bids_app.labels import distinct_labels
 from bids_app.progress import console
 from bids_app.settings.regions import RegionTest
@@ -83,11 +83,19 @@ def _check_names(job: Job) -> None:
 
 def _run(job: Job, title: str, calls: Mapping[str, Callable[[], Json]]) -> dict[str, Json]:
     summaries = schedule(job, title, calls)
-    for summary in summaries.values():
-        start = f"{summary['test']}, {summary['contrast']}"
-        for person in summary["left_out"]:
-            if not person["reason"].startswith("outside the subset"):
-                console.print(f"{start}: {person['participant_id']} left out, {person['reason']}")
-        for note in summary["notes"]:
-            console.print(f"{start}: {note}")
+    lines = (line for summary in summaries.values() for line in _remarks(summary))
+    for line in dict.fromkeys(lines):
+        console.print(line)
     return summaries
+
+
+def _remarks(summary: Json) -> Iterator[str]:
+    start = ", ".join(filter(None, [summary["test"], summary["design"], summary["contrast"]]))
+    people = [
+        f"{person['participant_id']} ({person['reason']})"
+        for person in summary["left_out"]
+        if not person["reason"].startswith("outside the subset")
+    ]
+    if people:
+        yield f"{start}: left out {listing(people)}."
+    yield from (f"{start}: {note}" for note in summary["notes"])

@@ -69,9 +69,9 @@ def _work(job: Job, regions: RegionPlan, map_files: dict[str, Json], outputs: Ou
     plan, test = regions.plan, regions.test
     grid = Grid.of(job.output_dir / plan.all_maps[0].effect)
     masks = person_masks(job, plan, grid)
+    for index, maps in enumerate(regions.signal):
+        masks[index // len(plan.sessions)] &= grid.read(job.output_dir / maps.mask) > 0
     shared = np.logical_and.reduce(masks)
-    for maps in regions.signal:
-        shared &= grid.read(job.output_dir / maps.mask) > 0
     paths = [job.output_dir / maps.effect for maps in plan.all_maps + regions.signal]
     effects = read_maps(paths, grid, shared).reshape(1 + bool(regions.signal), -1, shared.sum())
     visits = pd.DataFrame([(m.participant_id, m.session) for m in plan.all_maps])

@@ -12,6 +12,7 @@ from scipy import ndimage, stats
 from bids_app.glm.flame import between_variance, fit_flame
 from bids_app.glm.second_level import fit_ols
 from bids_app.inference import random_field as rf
+from bids_app.inference.atlas import anatomical_labels
 from bids_app.inference.clusters import Lattice
 from bids_app.inference.permutation import FlameNull, OlsNull, Rearrangements, largest_clusters
 from bids_app.inference.tfce import tfce
@@ -169,3 +170,10 @@ def test_flame_permutation_finds_the_voxels_of_a_full_refit():
     assert len(null.excursion(draws, u, "both").t) == pytest.approx(
         (np.abs(full) >= u).sum(), 0.005
     )
+
+
+def test_known_places_are_labelled_in_mni_space_alone():
+    places = np.array([[10, 10, -8], [-24, -4, -20], [-4, 50, -14], [90, 90, 90]])
+    known = ["right accumbens", "left amygdala", "left medial orbitofrontal", None]
+    assert anatomical_labels(places, "space-MNI152NLin6Asym_res-2") == known
+    assert anatomical_labels(places, "space-MNIPediatricAsym_cohort-2") == [None] * 4

@@ -123,3 +123,13 @@ def test_bend_correlation_equals_pingouin():
     x = np.array([1.2, 0.4, 2.9, 1.8, -0.3, 2.2, 0.1, -1.1, 0.9, -0.6, 1.4, -1.9])
     result = bend_correlation(x, np.array([3, 1, 9, 4, 2, 30, 2.5, 0, 5, 1.5, 3.5, -2]))
     assert_allclose([result["effect"], result["p"]], [0.903247, 5.6654e-5], 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("term", "way"), [("ill", "flip"), ("ill:age", "flip"), ("age", "shuffle")]
+)
+def test_unequal_groups_keep_their_own_variances(study, term, way):
+    study.table(ill=["yes"] * 4 + ["no"] * 8, age=SCORE[:12])
+    study.add(noise(12))
+    (summary,) = study.run(f"tests.a = {{formula = 'ill * age', term = '{term}'}}")
+    assert summary["method"]["rearrangement"] == way
