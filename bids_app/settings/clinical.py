@@ -1,0 +1,79 @@
+"""The [behavior.tests] and [behavior.reliability] tables: further fits, which give no regressor."""
+
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from bids_app.settings.sample import Sample, SessionLabel
+
+LONGITUDINAL = "baseline", "change", "treatment", "change_main_effect", "time_slope"
+
+
+class FurtherFit(Sample):
+    """Which model is fitted to whom."""
+
+    model: str | None = Field(
+        None,
+        description="One of behavior.models; by default the regressor model of the (first) "
+        "session.",
+    )
+    sessions: tuple[SessionLabel, SessionLabel] | None = Field(
+        None, description="A baseline session and its follow-up, which are fitted together."
+    )
+
+    @model_validator(mode="after")
+    def _one_session_or_two(self) -> Self:
+        if self.sessions and self.session:
+            raise ValueError("session and sessions exclude each other. Remove one.")
+        if self.sessions and self.sessions[0] == self.sessions[1]:
+            raise ValueError("sessions names one session twice. Name two different sessions.")
+        return self
+
+
+class BehaviorTest(FurtherFit):
+    """Covariates on the group's mean of every parameter. With `sessions`, also change over time."""
+
+    formula: str = Field(
+        "1", description="Covariates: measures, and columns of the tables of participants."
+    )
+    term: tuple[str, ...] = Field(
+        (),
+        description="The terms tested, by default all. The others are only adjusted for, and do "
+        "not count in the control of sign errors.",
+    )
+    baseline: str | None = Field(None, description="With sessions: the symptom's baseline score.")
+    change: str | None = Field(
+        None, description="With sessions: the symptom's change, which interacts with time."
+    )
+    treatment: dict[str, str | bool | list[str]] = Field(
+        {},
+        max_length=1,
+        description='With sessions: the column and value of the treated, as in { cbt = "yes" }.',
+    )
+    change_main_effect: bool = Field(
+        False, description="Let those who later improve differ at baseline already."
+    )
+    time_slope: bool = Field(
+        True, description="Give each person their own change between the sessions."
+    )
+
+    @field_validator("term", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: object) -> object:
+        return [names] if isinstance(names, str) else names
+
+    @model_validator(mode="after")
+    def _has_a_question(self) -> Self:
+        usual = type(self).model_fields
+        used = [key for key in LONGITUDINAL if getattr(self, key) != usual[key].default]
+        if used and not self.sessions:
+            raise ValueError(f'{used[0]} needs two sessions. Set sessions = ["FIRST", "SECOND"].')
+        if self.formula.strip() == "1" and not self.sessions:
+            raise ValueError("there is nothing to test. Set formula, or sessions.")
+        if self.change_main_effect and not self.change:
+            raise ValueError("change_main_effect needs a change score. Name it as change.")
+        return self
+
+
+class Reliability(FurtherFit):
+    """Test-retest reliability with `sessions`; else split-half, over alternate blocks."""
