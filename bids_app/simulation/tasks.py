@@ -8,6 +8,7 @@ import pandas as pd
 from bids_app.dataset.trial_table import OPTION_SEPARATOR
 from bids_app.simulation.agents import Agents
 
+BETTER = "better_chosen"
 BROWN_OUTCOMES = np.array([[0.70, 0.20], [0.75, 0.25], [0.80, 0.30]])
 
 
@@ -33,11 +34,16 @@ def bandit_task(
 
 
 def reversal_task(
-    agents: Agents, rng: np.random.Generator, n_trials: int = 180, mean_delay: float = 3
+    agents: Agents,
+    rng: np.random.Generator,
+    n_trials: int = 180,
+    mean_delay: float = 3,
+    zero_truncated: bool = False,
 ) -> pd.DataFrame:
     """Queirazza's task: 70/30 outcomes of +1 and -1, which reverse as the person learns.
 
-    Five good choices in six start a Poisson delay, after which the options swap.
+    Five good choices in six start a Poisson delay, after which the options swap. The paper's
+    delay is `zero_truncated`.
     """
     rounds = []
     good, delay = rng.integers(2, size=agents.n), np.full(agents.n, np.inf)
@@ -46,10 +52,13 @@ def reversal_task(
         choice = agents.choose(rng)
         won = rng.random(agents.n) < np.where(choice == good, 0.7, 0.3)
         outcome = agents.learn(choice, won, np.ones(1), -np.ones(1))
-        rounds.append({"block": 1, "choice": choice, "outcome": outcome})
+        rounds.append({"block": 1, "choice": choice, "outcome": outcome, BETTER: choice == good})
         recent[trial % 6] = choice == good
         learned = (recent.sum(axis=0) >= 5) & np.isinf(delay)
-        delay = np.where(learned, rng.poisson(mean_delay, agents.n), delay - 1)
+        drawn = rng.poisson(mean_delay, agents.n)
+        while zero_truncated and not drawn.all():
+            drawn = np.where(drawn, drawn, rng.poisson(mean_delay, agents.n))
+        delay = np.where(learned, drawn, delay - 1)
         swap = delay == 0
         good, delay[swap], recent[:, swap] = np.where(swap, 1 - good, good), np.inf, 0
     return _table(agents, rounds)
@@ -74,19 +83,23 @@ def brown_task(agents: Agents, rng: np.random.Generator, losses: bool = False) -
         won = rng.random(n) < np.where(choice == good, 0.75, 0.25)
         outcome = agents.learn(choice, won, *((-small, -large) if losses else (large, small)))
         playing = (trial < 50) | (n_good < 25)
-        rounds.append({"block": block, "choice": np.where(playing, choice, -1), "outcome": outcome})
+        made = np.where(playing, choice, -1)
+        rounds.append({"block": block, "choice": made, "outcome": outcome, BETTER: choice == good})
         recent[trial % 10], n_good = choice == good, n_good + (choice == good)
         fresh = (recent.sum(axis=0) >= 7) & (age >= np.where(block == 1, 15, 10))
     return _table(agents, rounds)
 
 
+def identifiers(n_people: int) -> list[str]:
+    width = max(len(str(n_people)), 2)
+    return [f"sub-{i:0{width}}" for i in range(1, n_people + 1)]
+
+
 def _table(agents: Agents, rounds: list[dict]) -> pd.DataFrame:
     """Turn rounds over people into rows. A choice of -1 means that the person has finished."""
-    width = max(len(str(agents.n)), 2)
-    people = [f"sub-{i:0{width}}" for i in range(1, agents.n + 1)]
     table = pd.DataFrame(
         {
-            "participant_id": np.repeat(people, len(rounds)),
+            "participant_id": np.repeat(identifiers(agents.n), len(rounds)),
             "trial": np.tile(np.arange(len(rounds)) + 1, agents.n),
         }
         | {
@@ -95,5 +108,6 @@ def _table(agents: Agents, rounds: list[dict]) -> pd.DataFrame:
         }
     )
     table = table[table["choice"] >= 0].reset_index(drop=True)
+    table = table.astype(dict.fromkeys(table.filter([BETTER]), int))
     labels = np.array(list(ascii_uppercase[: agents.shape.n_options]))
     return table.assign(choice=labels[table["choice"]], options=OPTION_SEPARATOR.join(labels))

@@ -1,0 +1,1 @@
+"""Summaries of behaviour that need no model, and checks of a fitted one."""

@@ -1,0 +1,121 @@
+"""Regressions across people. A test that the data cannot support gives NaN, never a number."""
+
+import warnings
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, expit, fdtrc, log_expit, stdtr, stdtrit
+
+from bids_app.arrays import Floats
+
+Row = dict[str, float]
+BOOTSTRAPS = 1999
+NEWTON_STEPS = 30
+
+
+def t_test(estimate: float, error: float, df: int) -> Row:
+    t = estimate / error if error > 0 else np.nan
+    margin = error * stdtrit(df, 0.975)
+    return {
+        "estimate": estimate,
+        "lower": estimate - margin,
+        "upper": estimate + margin,
+        "t": t,
+        "df": df,
+        "p": 2 * stdtr(df, -abs(t)),
+    }
+
+
+NO_TEST = dict.fromkeys(t_test(0, 1, 1), np.nan)
+
+
+def estimable(design: Floats, values: Floats) -> bool:
+    people, width = design.shape
+    return people > width and np.ptp(values) > 1e-9 and np.linalg.matrix_rank(design) == width
+
+
+def least_squares(design: Floats, values: Floats, column: int) -> Row:
+    """Test one column of (people, columns)."""
+    if not estimable(design, values):
+        return NO_TEST
+    inverse, df = np.linalg.pinv(design), len(design) - design.shape[1]
+    variance = ((values - design @ (inverse @ values)) ** 2).sum() / df
+    return t_test(inverse[column] @ values, np.sqrt(variance * (inverse[column] ** 2).sum()), df)
+
+
+def bisquare(design: Floats, values: Floats, column: int) -> Row:
+    """Test one column by robust regression: Tukey's weights at 4.685 MAD-scaled residuals."""
+    from statsmodels.robust.norms import TukeyBiweight
+    from statsmodels.robust.robust_linear_model import RLM
+
+    if not estimable(design, values):
+        return NO_TEST
+    with warnings.catch_warnings(action="ignore"):
+        fit = RLM(values, design, TukeyBiweight()).fit(maxiter=200)
+        if fit.scale < 1e-6 * values.std():  # Most people lie exactly on the line.
+            return NO_TEST
+        return t_test(fit.params[column], fit.bse[column], len(design) - design.shape[1])
+
+
+def holm(p: pd.Series) -> pd.Series:
+    """Adjust for the number of p values that are not NaN."""
+    rising = p.dropna().sort_values()
+    return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
+def joint_fit(predictors: Floats, values: Floats) -> Row:
+    """The F test of all (people, predictors) together."""
+    design = np.column_stack([np.ones(len(values)), predictors])
+    df1, df2 = predictors.shape[1], len(design) - design.shape[1]
+    if not estimable(design, values):
+        return {"n": len(values)} | dict.fromkeys(["r2", "f", "df1", "df2", "p"], np.nan)
+    r2 = 1 - (values - design @ np.linalg.lstsq(design, values)[0]).var() / values.var()
+    f = r2 / df1 / max(1 - r2, 1e-12) * df2
+    return {"n": len(values), "r2": r2, "f": f, "df1": df1, "df2": df2, "p": fdtrc(df1, df2, f)}
+
+
+def correlations(parameters: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
+    """Pearson's r of each parameter with the others, and with each measure."""
+    pairs = [*combinations(parameters.items(), 2), *product(parameters.items(), measures.items())]
+    rows = []
+    for (first, x), (second, y) in pairs:
+        x, y = x[y.notna()], y.dropna()
+        defined = estimable(np.column_stack([np.ones(len(x)), x]), y.to_numpy())
+        rows.append((first, second, len(x), x.corr(y) if defined else np.nan))
+    return pd.DataFrame(rows, columns=["parameter", "against", "n", "r"])
+
+
+def likelihood_ratio(
+    baseline: Floats, added: Floats, response: Floats, rng: np.random.Generator
+) -> Row:
+    """Whether `added` improves a logistic regression of a 0/1 `response` on `baseline`.
+
+    The chi-squared p is too small in small samples, so `p` comes from responses simulated from
+    the baseline model.
+    """
+    full, df = np.column_stack([baseline, added]), added.shape[1]
+    if not estimable(full, response):
+        return {"chi2": np.nan, "df": df, "p_chi2": np.nan, "p": np.nan}
+    expected = expit(_logits(baseline, response[None]))
+    responses = np.vstack([response, rng.random((BOOTSTRAPS, len(response))) < expected])
+    with_added, without = (
+        log_expit((2 * responses - 1) * _logits(design, responses)).sum(axis=1)
+        for design in (full, baseline)
+    )
+    chi2 = np.maximum(2 * (with_added - without), 0)
+    p = (chi2 >= chi2[0] - 1e-4).mean()
+    return {"chi2": chi2[0], "df": df, "p_chi2": chdtrc(df, chi2[0]), "p": p}
+
+
+def _logits(design: Floats, responses: Floats) -> Floats:
+    """Fit each of (samples, people) by maximum likelihood, which has a limit even if separable."""
+    basis, logits = np.linalg.qr(design)[0], np.zeros(responses.shape)
+    products = (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1)
+    ridge = np.eye(basis.shape[1]) * 1e-9
+    for _ in range(NEWTON_STEPS):
+        p = expit(logits)
+        curvature = ((p * (1 - p)) @ products).reshape(-1, *ridge.shape) + ridge
+        step = np.linalg.solve(curvature, ((responses - p) @ basis)[..., None])[..., 0]
+        logits += step @ basis.T
+    return logits

@@ -1,0 +1,7 @@
+"""Tools."""
+
+from typing import Any
+
+
+def add_tools(tools: Any) -> None:
+    pass
