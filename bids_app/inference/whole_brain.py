@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from bids_app.arrays import Floats, Ints
 from bids_app.glm.flame import fit_flame
-from bids_app.glm.second_level import GroupFit, compares_unequal_groups, fit_ols
+from bids_app.glm.second_level import GroupFit, fit_ols
 from bids_app.glm.statistics import t_to_z
 from bids_app.inference import random_field
 from bids_app.inference.clusters import Excursion, Lattice, height
@@ -103,7 +103,9 @@ def flips_signs(design: Floats, settings: Inference) -> bool:
     if settings.estimator == "flame1" or np.ptp(design[:, -1]) == 0:
         return True
     if settings.rearrangement == "auto":
-        return compares_unequal_groups(design)
+        # Only between two groups of one size is shuffling robust to unequal variances.
+        counts = np.unique(design[:, -1], return_counts=True)[1]
+        return not (len(counts) == 2 and counts[0] == counts[1])
     return settings.rearrangement == "flip"
 
 

@@ -126,10 +126,10 @@ def test_bend_correlation_equals_pingouin():
 
 
 @pytest.mark.parametrize(
-    ("term", "way"), [("ill", "flip"), ("ill:age", "flip"), ("age", "shuffle")]
+    ("term", "way"), [("ill", "flip"), ("ill:age", "flip"), ("age", "flip"), ("arm", "shuffle")]
 )
-def test_unequal_groups_keep_their_own_variances(study, term, way):
-    study.table(ill=["yes"] * 4 + ["no"] * 8, age=SCORE[:12])
+def test_people_keep_their_own_variances_unless_groups_are_of_one_size(study, term, way):
+    study.table(ill=["yes"] * 4 + ["no"] * 8, age=SCORE[:12], arm=["a", "b"] * 6)
     study.add(noise(12))
-    (summary,) = study.run(f"tests.a = {{formula = 'ill * age', term = '{term}'}}")
+    (summary,) = study.run(f"tests.a = {{formula = 'ill * age + arm', term = '{term}'}}")
     assert summary["method"]["rearrangement"] == way
