@@ -51,7 +51,7 @@ class Inference(Section):
     rearrangement: Literal["auto", "shuffle", "flip"] = Field(
         "auto",
         description="Whether residuals are shuffled between people or flipped in sign. "
-        "By default only two groups of one size are shuffled. The intercept and FLAME1 always flip.",
+        "By default only two groups of one size are shuffled. Means and FLAME1 always flip.",
     )
     tfce: bool = Field(False, description="Also write TFCE scores and their corrected p.")
     voxel_fdr: bool = Field(False, description="Also write each voxel's FDR q.")
