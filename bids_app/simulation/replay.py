@@ -20,7 +20,7 @@ from bids_app.simulation.agents import Agents
 
 NEIGHBOURS = 3
 MEMORY = 0.8
-"""How much of an option's past outcomes is kept from one trial to the next, to compare the rules."""
+"""The weight that past outcomes keep from one trial to the next, in comparing the rules."""
 BORROWED = ["outcome", "extreme", "won", "opposite"]
 UNCHOSEN = {
     "opposite": "An option that the person did not choose pays the other of the two outcomes.",

@@ -9,6 +9,7 @@ import pandas as pd
 from bids_app.arrays import Floats
 from bids_app.checks.measures import person_measures, scored_choices
 from bids_app.dataset.derivatives import Json
+from bids_app.errors import UsageError, listing
 from bids_app.models.model import Model
 from bids_app.models.sequences import Sequences
 from bids_app.workflows.behavior import Plan
@@ -82,3 +83,15 @@ class Session:
 
 def sessions(job: Job, plan: Plan) -> list[Session]:
     return [Session(job, plan, cohort) for cohort in plan.cohorts if not cohort.within]
+
+
+def one_session(visits: list[Session], wanted: str | None, place: str) -> Session:
+    named = {visit.cohort.session: visit for visit in visits}
+    if wanted is None and len(visits) == 1:
+        return visits[0]
+    if wanted in named:
+        return named[wanted]
+    if None in named:
+        raise UsageError(f"{place}: the task has no sessions. Remove session.")
+    cause = f'there is no session "{wanted}"' if wanted else "a person may count only once"
+    raise UsageError(f"{place}: {cause}. Set session to one of: {listing(named)}.")

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from bids_app.errors import DataError, UsageError, listing, suggestion
+from bids_app.errors import DataError, UsageError, suggestion
 from bids_app.formula import Design, design_matrix, formula_columns
 from bids_app.labels import distinct_labels
 from bids_app.settings.checks import Gain, LikelihoodRatio, Regression
 from bids_app.subset import outside_subset, subset_columns
 from bids_app.workflows.behavior import Plan
-from bids_app.workflows.check_inputs import Session, sessions
+from bids_app.workflows.check_inputs import Session, one_session, sessions
 from bids_app.workflows.job import Job
 from bids_app.workflows.people import people_tables
 
@@ -50,21 +50,9 @@ def planned_tests(job: Job, plan: Plan) -> list[Test]:
                     raise UsageError(f'{place}: "{entry}" is not in behavior.models. {hint}')
                 tests.append(Test(kind, name, settings, visits))
             else:
-                session = _session(visits, settings.session, place)
+                session = one_session(visits, settings.session, place)
                 tests.append(_across_people(kind, name, settings, session, place))
     return tests
-
-
-def _session(visits: list[Session], wanted: str | None, place: str) -> Session:
-    named = {visit.cohort.session: visit for visit in visits}
-    if wanted is None and len(visits) == 1:
-        return visits[0]
-    if wanted in named:
-        return named[wanted]
-    if None in named:
-        raise UsageError(f"{place}: the task has no sessions. Remove session.")
-    cause = f'there is no session "{wanted}"' if wanted else "a person may count only once"
-    raise UsageError(f"{place}: {cause}. Set session to one of: {listing(named)}.")
 
 
 def _across_people(

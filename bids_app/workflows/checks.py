@@ -36,21 +36,27 @@ TABLES = {
 
 def check_checks(job: Job, plan: Plan) -> None:
     """Raise every fault of [behavior.checks] that can be found without fitting."""
-    settings, place = job.study.behavior.checks, f"{job.config}: behavior.checks.better_chosen"
-    if name := settings.better_chosen:
-        known = job.study.task.columns
-        if name not in known:
-            remedy = suggestion(name, known) if known else "Add it there."
-            raise UsageError(f'{place}: task.columns has no "{name}". {remedy}')
-        values = plan.trials.loc[plan.trials["choice"].notna(), name].dropna()
-        if values.empty or not values.isin([0, 1]).all():
-            raise DataError(
-                f'{place}: "{name}" must be 1 or 0, but has '
-                f"{listing(f'{x:g}' for x in np.unique(values)) or 'no value'}. Give it a recode."
-            )
-    for session in sessions(job, plan) if settings.unchosen else []:
-        Replay(session.sequences, settings.unchosen).check()
+    check_better_chosen(job, plan)
+    if unchosen := job.study.behavior.checks.unchosen:
+        for session in sessions(job, plan):
+            Replay(session.sequences, unchosen).check()
     planned_tests(job, plan)
+
+
+def check_better_chosen(job: Job, plan: Plan) -> None:
+    name, known = job.study.behavior.checks.better_chosen, job.study.task.columns
+    if name is None:
+        return
+    place = f"{job.config}: behavior.checks.better_chosen"
+    if name not in known:
+        remedy = suggestion(name, known) if known else "Add it there."
+        raise UsageError(f'{place}: task.columns has no "{name}". {remedy}')
+    values = plan.trials.loc[plan.trials["choice"].notna(), name].dropna()
+    if values.empty or not values.isin([0, 1]).all():
+        raise DataError(
+            f'{place}: "{name}" must be 1 or 0, but has '
+            f"{listing(f'{x:g}' for x in np.unique(values)) or 'no value'}. Give it a recode."
+        )
 
 
 def run_checks(job: Job, plan: Plan, behavior: Json) -> list[Json]:
