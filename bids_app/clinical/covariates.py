@@ -14,7 +14,7 @@ TIME = "time"
 
 @dataclass(frozen=True)
 class Covariates:
-    """`fixed` and `varying` are as `build_hierarchy` takes them, but have a row a person or visit."""
+    """`fixed` and `varying` are as for `build_hierarchy`, but have a row a person or visit."""
 
     fixed: pd.DataFrame
     varying: pd.DataFrame | None = None
@@ -90,7 +90,7 @@ def longitudinal(
     def scored(values: pd.Series, among: pd.Index) -> pd.Series:
         centre, step = values[among].mean(), _step(values[among], place)
         coding[str(values.name)] = f"an effect of a score higher by {step:.4g}, from {centre:.4g}"
-        coded = (values - centre) / step
+        coded = (values.reindex(who.unique()) - centre) / step
         return by_visit(coded.fillna(coded.mean()))
 
     terms = [(TIME, time)]

@@ -33,7 +33,7 @@ def two_occasions(time: pd.Series) -> Covariates:
 
 
 def reliability_table(fit: Fit) -> pd.DataFrame:
-    """Summarise the correlation of each parameter, in each condition, on the unconstrained scale."""
+    """Summarise the correlation of each parameter and condition, on the unconstrained scale."""
     assert fit.draws is not None
     correlation = np.concatenate(fit.draws.correlation)[..., 1, 0]
     lower, upper = np.quantile(correlation, INTERVAL, axis=0)

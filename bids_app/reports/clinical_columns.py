@@ -1,0 +1,57 @@
+"""What the columns of the clinical tables mean, for their sidecars."""
+
+from collections.abc import Iterable
+
+from bids_app.dataset.derivatives import Json
+
+FIT = {
+    "parameter": "The model's parameter.",
+    "condition": "The condition; n/a for a parameter that all conditions share.",
+    "lower": "The lower end of the equal-tailed 95% interval.",
+    "upper": "The upper end of the equal-tailed 95% interval.",
+    "n": "The people in the fit.",
+    "converged": "Whether the fit passed its diagnostics.",
+}
+EFFECTS = FIT | {
+    "term": "The term of the regression. Coding says what a step of 1 in it is.",
+    "mean": "The coefficient's posterior mean, on the unconstrained scale.",
+    "natural_mean": "The mean over draws of the change on the natural scale that a step of 1 "
+    "makes, from the intercept or the reference group. For Intercept, its natural value.",
+    "natural_lower": "The lower end of its equal-tailed 95% interval.",
+    "natural_upper": "The upper end of its equal-tailed 95% interval.",
+    "p_positive": "The share of draws above zero.",
+    "p_negative": "The share of draws below zero.",
+    "sign_error": "The probability that the likelier sign is wrong: (k + 1) / (draws + 1).",
+    "standardized": "The posterior mean over the posterior SD.",
+    "f2": "Cohen's f2: the variance that this term alone explains, over the variance left "
+    "between people. The median over draws.",
+    "sign_error_adjusted": "sign_error times twice CoefficientsTested, at most 1; n/a if the term "
+    "is not tested.",
+    "significant": "Whether sign_error_adjusted is at most 0.05.",
+}
+RELIABILITY = FIT | {
+    "median": "The posterior median of the correlation between the occasions, on the "
+    "unconstrained scale; n/a unless its interval is narrower than 1.5.",
+}
+FLOW = {
+    "participant_id": "The person.",
+    "session": "The session left out; n/a for all of those analysed.",
+    "stage": "The stage or analysis that left them out. Later stages need not repeat it.",
+    "reason": "Why.",
+}
+SAMPLE = {
+    "comparison": "How people are grouped.",
+    "variable": "A participant column or a measure.",
+    "level": "The value that is counted; n/a for a number.",
+    "group": "The group described.",
+    "n": "Its people who have a value.",
+    "count": "Those of them who have this level.",
+    "mean": "Their mean.",
+    "sd": "Their standard deviation.",
+    "test": "Welch's test of equal means, or Fisher's exact test of equal shares.",
+    "p": "Its two-sided p for the variable across all groups, uncorrected.",
+}
+
+
+def described(columns: Iterable[str], meanings: dict[str, str]) -> Json:
+    return {name: {"Description": meanings[name]} for name in columns}
