@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from bids_app.cli import app
+from bids_app.cli import app, prediction_tools, simulation_tools
 from bids_app.cli.common import Parser, absolute, at_least, exit_code
 
 
@@ -30,6 +30,9 @@ def build_parser() -> Parser:
     init.add_argument("--task", help="the task's label, if there are several")
     app.add_input_options(init)
     init.set_defaults(tool=_init)
+
+    simulation_tools.add_tools(tools)
+    prediction_tools.add_tools(tools)
 
     install = tools.add_parser(
         "install-cmdstan", help="install what MCMC needs, in this environment"

@@ -18,7 +18,7 @@ OUTSIDE_THE_SPECIFICATION = [
     "logs",
     "*_statmap.*",
     "*_design.*",
-    "*_desc-*_events.*",
+    "*_events.*",
 ]
 
 

@@ -9,12 +9,18 @@ from pathlib import Path
 
 from bids_app.dataset.trial_table import COLUMNS
 from bids_app.errors import MissingInputError, UsageError
-from bids_app.models import Rule
+from bids_app.models import Parameter, Rule
 from bids_app.models.expression import is_per_option
 from bids_app.models.model import Model
 from bids_app.models.trace import Shape, trace
 
 MODULE_NAME = "own_rule"
+COMMON_SIGNALS = [
+    "choice_probability",
+    "chosen_value",
+    "unchosen_value",
+    "absolute_prediction_error",
+]
 
 
 @contextmanager
@@ -48,6 +54,9 @@ def load_rule(path: Path) -> Rule:
             raise TypeError(f"the file must define one subclass of Rule, and it has {len(defined)}")
         if not isinstance(getattr(defined[0], "parameters", None), dict):
             raise TypeError("the rule needs a dictionary named parameters")
+        for name, parameter in defined[0].parameters.items():
+            if not isinstance(parameter, Parameter):
+                raise TypeError(f'declare "{name}" with real, positive, proportion or fixed')
         return defined[0]()
 
 
@@ -59,7 +68,7 @@ def check_rule(model: Model, path: Path) -> None:
         for name in names:
             if not re.fullmatch("[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
                 raise ValueError(f'"{name}" is not a name in lower case with underscores')
-            if names.count(name) > 1 or name in COLUMNS:
+            if names.count(name) > 1 or name in (*COLUMNS, *COMMON_SIGNALS):
                 raise ValueError(f'the name "{name}" is already taken')
         for name, signal in traced.signals.items():
             if is_per_option(signal):

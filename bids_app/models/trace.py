@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bids_app.models import Trial, per_option
+from bids_app.models import Names, Trial, per_option
 from bids_app.models.expression import Expression, in_order, is_per_option, symbol
 from bids_app.models.model import Model
 
@@ -39,6 +39,7 @@ class Trace:
     after: dict[str, Any]
     log_likelihood: Expression
     signals: dict[str, Any]
+    values: Any
 
     @property
     def fields(self) -> list[str]:
@@ -53,9 +54,22 @@ def trace(model: Model, shape: Shape, kind: type[Trial] = Trial) -> Trace:
     start = model.start(p)
     state = {name: symbol(name, isinstance(value, per_option)) for name, value in start.items()}
     fields = {name: symbol(TRIAL + name, name in PER_OPTION_FIELDS) for name in shape.fields}
-    log_likelihood, after, signals = model.step(p, state, shape.trial(fields, kind))
+    trial = shape.trial(fields, kind)
+    log_likelihood, after, signals = model.step(p, state, trial)
+    values = model.rule.values(p, Names(**state), trial) if model.rule.has_values else None
     for name, value in after.items():
         if is_per_option(value) and not state[name].per_option:
             raise TypeError(f'the state "{name}" differs by option, so start it with per_option')
     plain = {name: v.value if isinstance(v, per_option) else v for name, v in start.items()}
-    return Trace(plain, state, after, log_likelihood, signals)
+    return Trace(plain, state, after, log_likelihood, signals, values)
+
+
+def outline(model: Model) -> str:
+    """All that a model computes, as text that changes when and only when its arithmetic does."""
+    traced = trace(model, Shape(always_offered=False, always_feedback=False))
+    named = [*traced.start.items(), *traced.after.items(), *traced.signals.items()]
+    named += [("", traced.log_likelihood), ("", traced.values)]
+    nodes = in_order(value for _, value in named)
+    places = {node: f"#{i}" for i, node in enumerate(nodes)}
+    steps = [(node.operation, [places.get(x, x) for x in node.arguments]) for node in nodes]
+    return repr([model.parameters, steps, [(name, places.get(x, x)) for name, x in named]])

@@ -18,16 +18,15 @@ rcParams.update(
 
 
 def new_figure(
-    label: str, height: float, rows: int = 1, columns: int = 1, **more: Any
+    height: float, rows: int = 1, columns: int = 1, **more: Any
 ) -> tuple[Figure, list[Axes]]:
     figure = Figure((WIDTH, height), layout="constrained")
-    figure.set_label(label)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **more).flat)
 
 
 def parameter_histograms(table: pd.DataFrame) -> Figure:
     values = table.select_dtypes("number")
-    figure, axes = new_figure("People's parameters", 2.4, columns=values.shape[1])
+    figure, axes = new_figure(2.4, columns=values.shape[1])
     keys = [name for name in ("session", "condition") if name in table]
     for axis, name in zip(axes, values, strict=True):
         bins = np.histogram_bin_edges(values[name], 16).tolist()
@@ -42,7 +41,7 @@ def parameter_histograms(table: pd.DataFrame) -> Figure:
 
 def choices_against_model(events: pd.DataFrame) -> Figure:
     """One session's choices and outcomes, the model's probability of each, and its signals."""
-    figure, (top, middle, bottom) = new_figure("Choices and signals", 5, rows=3, sharex=True)
+    figure, (top, middle, bottom) = new_figure(5, rows=3, sharex=True)
     made = events.dropna(subset="choice").sort_values("choice")
     dots = top.scatter(
         made["trial"], made["choice"], c=made["outcome"], s=14, cmap="coolwarm", plotnonfinite=True
@@ -70,7 +69,7 @@ def choices_against_model(events: pd.DataFrame) -> Figure:
 
 
 def design_matrix(matrix: pd.DataFrame) -> Figure:
-    figure, (axis,) = new_figure("Design matrix", 1 + 0.13 * min(matrix.shape[1], MOST_COLUMNS))
+    figure, (axis,) = new_figure(1 + 0.13 * min(matrix.shape[1], MOST_COLUMNS))
     shown = matrix.iloc[:, :MOST_COLUMNS]
     axis.imshow(
         (shown / shown.abs().max()).T,
@@ -91,7 +90,7 @@ def projections(z: nib.Nifti1Image, mask: nib.Nifti1Image, threshold: float = 0)
     values, inside = np.nan_to_num(z.get_fdata()), mask.get_fdata() > 0
     ends = nib.affines.apply_affine(z.affine, [[-0.5] * 3, np.array(z.shape) - 0.5])
     largest = max(np.abs(values).max(), 4)
-    figure, axes = new_figure("Projections of z", 3, columns=3)
+    figure, axes = new_figure(3, columns=3)
     for along, axis in enumerate(axes):
         across, up = (i for i in range(3) if i != along)
         peak = np.take_along_axis(

@@ -5,6 +5,8 @@ from typing import Literal, Self
 from pydantic import Field, PositiveFloat, StrictFloat, StrictStr, field_validator, model_validator
 
 from bids_app.errors import suggestion
+from bids_app.settings.checks import Checks, Exclusions
+from bids_app.settings.clinical import BehaviorTest, Reliability
 from bids_app.settings.section import Section
 
 
@@ -81,6 +83,12 @@ class Behavior(Section):
     )
     variants: dict[str, Variant] = Field({}, description="Changed models, by name.")
     mcmc: Mcmc = Mcmc()
+    exclude: Exclusions = Exclusions()
+    tests: dict[str, BehaviorTest] = Field(
+        {}, description="Further fits with covariates inside the hierarchy, by name."
+    )
+    reliability: dict[str, Reliability] = Field({}, description="Reliability fits, by name.")
+    checks: Checks = Checks()
 
     @field_validator("models", "compare_within", mode="before")
     @classmethod

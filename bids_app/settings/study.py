@@ -3,22 +3,26 @@
 import tomllib
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from bids_app.errors import MissingInputError, UsageError
 from bids_app.settings.behavior import Behavior
 from bids_app.settings.first_level import FirstLevel
 from bids_app.settings.group import Group
+from bids_app.settings.measures import Measure
+from bids_app.settings.prediction import Prediction
 from bids_app.settings.section import Section
 from bids_app.settings.task import Task
 
 
 class Study(Section):
     task: Task
+    measures: dict[str, Measure] = Field({}, description="Measures derived from clinical scores.")
     behavior: Behavior = Behavior()
     first_level: FirstLevel = FirstLevel()
     group: Group = Group()
+    prediction: Prediction | None = None
 
 
 def load_study(path: Path) -> Study:

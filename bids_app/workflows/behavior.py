@@ -6,7 +6,6 @@ from functools import partial
 import pandas as pd
 
 from bids_app.dataset.derivatives import Json, Step
-from bids_app.dataset.participants import read_participants
 from bids_app.dataset.raw import Absences, without_events
 from bids_app.dataset.trials import load_trials
 from bids_app.errors import DataError, UsageError, listing
@@ -16,11 +15,15 @@ from bids_app.models.evaluate import signal_names
 from bids_app.models.model import Model
 from bids_app.progress import console
 from bids_app.workflows.behavior_outputs import Result, write_results
+from bids_app.workflows.exclusions import apply_exclusions
 from bids_app.workflows.fits import Cohort, chain_cores, fit_step, run_fit, study_models
+from bids_app.workflows.handover import Exclusion
 from bids_app.workflows.job import Job
+from bids_app.workflows.people import people_tables
 from bids_app.workflows.schedule import schedule
 
 FEWEST_IN_A_GROUP = 2
+SELECTION_SETTINGS = {"models", "regressor_model", "regressor_parameters", "accept_failed_fits"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,9 @@ class Plan:
     """What is to be fitted, checked as far as it can be without fitting."""
 
     trials: pd.DataFrame
+    """Those that are fitted."""
+    all_trials: pd.DataFrame
+    excluded: list[Exclusion]
     absences: Absences
     models: dict[str, Model]
     cohorts: list[Cohort]
@@ -39,7 +45,8 @@ class Plan:
 
 def plan_behavior(job: Job) -> Plan:
     task, models = job.study.task, study_models(job)
-    trials = load_trials(job.bids_dir, task)
+    everyone = load_trials(job.bids_dir, task)
+    trials, excluded = apply_exclusions(job, everyone)
     sessions = _sessions(trials)
     cohorts = sessions + [part for cohort in sessions for part in _parts(job, cohort)]
     for cohort in cohorts:
@@ -52,7 +59,7 @@ def plan_behavior(job: Job) -> Plan:
         shape = cohort.sequences(job).shape
         for model in models.values():
             check_suits(model, cohort.trials, shape, task.go)
-    plan = Plan(trials, without_events(job.bids_dir, task), models, cohorts)
+    plan = Plan(trials, everyone, excluded, without_events(job.bids_dir, task), models, cohorts)
     if clashes := plan.signals & set(task.columns):
         raise UsageError(
             f"{job.config}: task.columns has {listing(clashes)}, which is also a model's signal. "
@@ -80,7 +87,7 @@ def _parts(job: Job, cohort: Cohort) -> list[Cohort]:
     if not names:
         return []
     place = f"{job.config}: behavior.compare_within"
-    table = read_participants(job.bids_dir).table(names, people.unique(), cohort.session, place)
+    table = people_tables(job).table(names, people.unique(), cohort.session, place)
     parts = []
     for name in names:
         sizes = table[name].value_counts()
@@ -101,7 +108,8 @@ def _results_step(job: Job, plan: Plan) -> Step:
         for cohort in plan.cohorts
         for model in plan.models.values()
     ]
-    return job.step("behavior", fits, job.study.behavior, plan.trials, plan.absences.people)
+    bearing = job.study.behavior.model_dump(mode="json", include=SELECTION_SETTINGS)
+    return job.step("behavior", fits, bearing, plan.all_trials)
 
 
 def run_behavior(job: Job, plan: Plan) -> Json:
@@ -124,7 +132,7 @@ def run_behavior(job: Job, plan: Plan) -> Json:
         Result(cohort, entry, model, fits[cohort.entities(model)]) for cohort, entry, model in pairs
     ]
     return _accepted(
-        _results_step(job, plan).run(partial(write_results, job, plan.trials, results))
+        _results_step(job, plan).run(partial(write_results, job, plan.all_trials, results))
     )
 
 

@@ -5,32 +5,44 @@ from collections import Counter
 from bids_app.errors import RlfmriError, listing
 from bids_app.reports.overview import overview
 from bids_app.workflows.behavior import Plan
+from bids_app.workflows.checks import check_checks
+from bids_app.workflows.clinical import check_clinical
 from bids_app.workflows.group import check_group
 from bids_app.workflows.job import Job
 from bids_app.workflows.levels import checked_plan
 from bids_app.workflows.participant import check_first_level
+from bids_app.workflows.prediction import check_prediction
 from bids_app.workflows.visits import raise_together
 
 
 def dry_run(job: Job, level: str) -> None:
     """Print what was understood, then raise every problem that would stop `level`."""
     plan = checked_plan(job)
-    print(overview(plan.trials, plan.absences), end="\n\n")
+    print(overview(plan.all_trials, plan.absences), end="\n\n")
     for model in plan.models.values():
         print(f"Model {model.name}, by {job.study.behavior.method.upper()}: {listing(model.free)}")
+    for left_out in plan.excluded:
+        print(f"Left out, {left_out.reason}: {left_out.participant_id} {left_out.session or ''}")
+    needed_by = {
+        check_clinical: ["behavior", "group"],
+        check_checks: ["behavior", "group"],
+        _images: ["participant", "group"],
+        _tests: ["group"],
+        check_prediction: ["group"],
+    }
     if level == "behavior" and not job.fmriprep_dir.exists():
         print(f"\nImages: none, as there is no {job.fmriprep_dir}. This level needs none.")
-        return
+        needed_by = {check: levels for check, levels in needed_by.items() if level in levels}
     faults = []
-    for check in _images, _tests:
+    for check, levels in needed_by.items():
         try:
             check(job, plan)
         except RlfmriError as fault:
-            faults.append(fault)
-    if level != "behavior":
-        raise_together(faults)
-    for note in faults:
-        print(f"\nThis would stop a later level:\n{note}")
+            if level in levels:
+                faults.append(fault)
+            else:
+                print(f"\nThis would stop the {levels[0]} level:\n{fault}")
+    raise_together(faults)
 
 
 def _images(job: Job, plan: Plan) -> None:

@@ -11,6 +11,7 @@ from bids_app.labels import label
 from bids_app.models.candidates import candidates
 from bids_app.models.model import Model
 from bids_app.models.sequences import Sequences, arrange
+from bids_app.models.trace import outline
 from bids_app.workflows.job import Job
 
 CHOICE_COLUMNS = [
@@ -51,9 +52,8 @@ def fit_step(job: Job, cohort: Cohort, model: Model) -> Step:
     settings, task = job.study.behavior, job.study.task
     return job.step(
         f"{cohort.entities(model)}_fit",
-        [type(part).__name__ for part in (model.rule, *model.terms)],
-        repr(model.parameters),
-        model.file,
+        model.name,
+        outline(model),
         settings.method,
         settings.mcmc if settings.method == "mcmc" else None,
         cohort.trials.filter(CHOICE_COLUMNS),

@@ -22,6 +22,8 @@ from bids_app.workflows.job import Job
 
 NOTABLE_LOSS = 0.01
 """The share of the brain that one person may lack without a note."""
+LEAST_FWHM_VOXELS = 2.5
+"""Random field theory takes a map to be continuous, which a rougher one is far from."""
 CLUSTER_COLUMNS = {
     "cluster": "The cluster's number in the stat-cluster map, largest first.",
     "x": "The peak's position in mm, left to right.",
@@ -100,6 +102,7 @@ def _work(job: Job, plan: Plan, outputs: Outputs) -> Json:
         "coverage": covered,
         "fwhm_mm": fwhm if np.isfinite(fwhm).all() else None,
         "method": result.method,
+        "random_field_caveat": _too_rough(result),
         "n_clusters": len(result.clusters),
         "n_significant": int(result.clusters["significant"].sum()),
         "notes": _notes(result, settings, covered, design),
@@ -159,6 +162,15 @@ def _tables(
     }
 
 
+def _too_rough(result: WholeBrain) -> str | None:
+    if not result.fwhm.min() < LEAST_FWHM_VOXELS:
+        return None
+    return (
+        f"The maps' smoothness is only {result.fwhm.min():.1f} voxels, so random-field p_fwe and "
+        "q_fdr are unreliable: even single voxels may get a small q."
+    )
+
+
 def _notes(result: WholeBrain, settings: Inference, covered: Json, design: Floats) -> list[str]:
     """Return what a reader must know before trusting the result."""
     notes = [
@@ -177,6 +189,8 @@ def _notes(result: WholeBrain, settings: Inference, covered: Json, design: Float
         notes.append(
             "Random-field p-values are too small at a threshold this low. Prefer permutation."
         )
+    if settings.significance in ("fwe", "fdr") and (caveat := _too_rough(result)):
+        notes.append(f"{caveat} Prefer permutation.")
     if compares_unequal_groups(design) and (
         settings.significance in ("fwe", "fdr") or settings.voxel_fdr
     ):

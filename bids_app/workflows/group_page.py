@@ -113,7 +113,9 @@ def _map_test(job: Job, test: Json) -> Section:
         section.parts.append(
             figures.projections(open_image(files["zThresholded"]), open_image(files["mask"]))
         )
-    section.parts.extend([shown[CLUSTERS]] if len(shown) else [])
+    if len(shown):
+        section.parts.append(shown[CLUSTERS])
+        section.parts.extend(filter(None, [test["random_field_caveat"]]))
     return section
 
 

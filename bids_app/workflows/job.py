@@ -26,6 +26,9 @@ class Job:
     nprocs: int = 1
     seed: int = 0
 
+    def wants(self, participant_id: str) -> bool:
+        return not self.participants or participant_id in self.participants
+
     def step(self, name: str, *inputs: object) -> Step:
         """Name a step of this task by all that its results depend on."""
         return Step(self.output_dir, f"task-{self.study.task.name}_{name}", fingerprint(*inputs))

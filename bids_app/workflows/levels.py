@@ -1,6 +1,8 @@
 """The analysis levels: the only place that knows the order of the steps."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -13,21 +15,27 @@ from bids_app.dataset.description import describe_output
 from bids_app.dataset.trial_table import read_trial_table
 from bids_app.errors import DataError, MissingInputError, NoMatchError, listing
 from bids_app.labels import label
+from bids_app.models.model import Model
 from bids_app.progress import console
 from bids_app.workflows import reports
 from bids_app.workflows.behavior import Plan, current_behavior, plan_behavior, run_behavior
+from bids_app.workflows.checks import check_checks, run_checks
+from bids_app.workflows.clinical import check_clinical, run_clinical
+from bids_app.workflows.flow import run_flow
 from bids_app.workflows.group import run_group
 from bids_app.workflows.handover import Exclusion, ModelEvents
 from bids_app.workflows.job import Job
 from bids_app.workflows.participant import check_first_level, current_first_levels, run_first_levels
+from bids_app.workflows.prediction import check_prediction, run_prediction
 
+NOT_REQUESTED = "not in --participant-label"
 LIBRARIES = ["numpy", "scipy", "pandas", "nibabel", "nilearn", "pybids", "nipype", "cmdstanpy"]
 
 
 def checked_plan(job: Job) -> Plan:
     """Read the study, writing nothing."""
     plan = plan_behavior(job)
-    people = plan.trials["participant_id"].unique()
+    people = plan.all_trials["participant_id"].unique()
     if unknown := [name for name in job.participants if name not in people]:
         raise NoMatchError(
             f'{job.bids_dir} has no events of task "{job.study.task.name}" for {listing(unknown)}. '
@@ -39,21 +47,25 @@ def checked_plan(job: Job) -> Plan:
 def behavior_level(job: Job) -> Path:
     """Fit the whole cohort, whoever was asked for. Return the report."""
     plan = checked_plan(job)
+    check_clinical(job, plan)
+    check_checks(job, plan)
     behavior = _behavior(job, plan)
-    return reports.group_report(job, plan, behavior)
+    results = run_clinical(job, plan, behavior) + run_checks(job, plan, behavior)
+    results += run_flow(job, plan, results, None)
+    return reports.group_report(job, plan, behavior, results)
 
 
 def participant_level(job: Job) -> Path:
     """Fit first levels, after the cohort's behaviour if need be. Return the output folder."""
     plan = checked_plan(job)
+    _tell(left_out for left_out in plan.excluded if job.wants(left_out.participant_id))
+    if not any(map(job.wants, plan.trials["participant_id"].unique())):
+        return job.output_dir
+    _require_values(job, list(plan.models.values()))
     check_first_level(job, plan.trials, plan.signals)
     behavior = _behavior(job, plan)
     events = _regressor_events(job, plan, behavior)
-    for left_out in run_first_levels(job, events).exclusions:
-        console.print(
-            f"{left_out.participant_id} has no {left_out.contrast or 'first-level'} map: "
-            f"{left_out.reason}."
-        )
+    _tell(run_first_levels(job, events).exclusions)
     _record_settings(job, "participant")
     reports.participant_reports(job, behavior, events)
     return job.output_dir
@@ -62,25 +74,46 @@ def participant_level(job: Job) -> Path:
 def group_level(job: Job) -> Path:
     """Test the first levels, all of which must be up to date. Return the report."""
     plan = checked_plan(job)
+    for check in check_clinical, check_checks, check_prediction:
+        check(job, plan)
+    people = plan.trials["participant_id"].unique()
     fitted = replace(job, seed=recorded_seed(job.output_dir, job.study.task.name))
     if (behavior := current_behavior(fitted, plan)) is None:
         raise MissingInputError(
             f"In {job.output_dir} the behavioural fit is missing or stale, and so is the first "
-            "level of "
-            f"{listing(job.participants or plan.trials['participant_id'].unique())}. Run the "
-            "participant level first."
+            f"level of {listing(filter(job.wants, people))}. Run the participant level first."
         )
     first_levels = current_first_levels(fitted, _regressor_events(job, plan, behavior))
-    others = set(plan.trials["participant_id"]) - set(job.participants) if job.participants else ()
     first_levels.exclusions.extend(
-        Exclusion(name, None, "not in --participant-label") for name in sorted(others)
+        plan.excluded
+        + [Exclusion(name, None, "no events for the task") for name in plan.absences.people]
+        + [Exclusion(name, None, NOT_REQUESTED) for name in people if not job.wants(name)]
     )
-    first_levels.exclusions.extend(
-        Exclusion(name, None, "no events for the task") for name in plan.absences.people
-    )
-    tests = run_group(job, first_levels, _regressor_parameters(job, behavior))
+    _tell(first_levels.exclusions)
+    parameters = _regressor_parameters(job, behavior)
+    results = run_group(job, first_levels, parameters)
+    results += run_prediction(job, plan, behavior, first_levels, parameters)
+    results += run_clinical(fitted, plan, behavior) + run_checks(fitted, plan, behavior)
+    results += run_flow(job, plan, results, first_levels)
     _record_settings(job, "group")
-    return reports.group_report(job, plan, behavior, tests)
+    return reports.group_report(job, plan, behavior, results)
+
+
+def _tell(exclusions: Iterable[Exclusion]) -> None:
+    names = defaultdict(list)
+    for left_out in exclusions:
+        session = f" in session {left_out.session}" if left_out.session else ""
+        names[left_out.contrast, left_out.reason].append(left_out.participant_id + session)
+    for (contrast, reason), who in names.items():
+        console.print(f"No {contrast or 'first-level'} map ({reason}): {listing(who, 40)}")
+
+
+def _require_values(job: Job, models: list[Model]) -> None:
+    if not any(model.rule.has_values for model in models):
+        raise DataError(
+            f"The model {listing(model.name for model in models)} learns no values, so it gives no "
+            f"regressors. In {job.config}, name one that does as behavior.regressor_model."
+        )
 
 
 def _behavior(job: Job, plan: Plan) -> Json:
@@ -92,17 +125,8 @@ def _behavior(job: Job, plan: Plan) -> Json:
 
 def _regressor_events(job: Job, plan: Plan, behavior: Json) -> list[ModelEvents]:
     for selected in behavior["selected"]:
-        if not plan.models[selected["entry"]].rule.has_values:
-            raise DataError(
-                f'The selected model, "{selected["model"]}", learns no values, '
-                "so it gives no regressors. "
-                f"See {job.output_dir / behavior['files']['comparison']}. To use another model "
-                "all the same, name it as behavior.regressor_model."
-            )
-    events = [ModelEvents(**entry) for entry in behavior["events"]]
-    return [
-        run for run in events if run.participant_id in (job.participants or [run.participant_id])
-    ]
+        _require_values(job, [plan.models[selected["entry"]]])
+    return [ModelEvents(**run) for run in behavior["events"] if job.wants(run["participant_id"])]
 
 
 def _regressor_parameters(job: Job, behavior: Json) -> pd.DataFrame:

@@ -62,7 +62,7 @@ def check_first_level(
         signals = [name for d in designs for names in d.modulators.values() for name in names]
         signals += [e.split_by_sign for d in designs for e in d.events.values() if e.split_by_sign]
     trials = trials.assign(**{name: np.nan for name in signals if name not in trials})
-    requested = trials[trials["participant_id"].isin(job.participants or trials["participant_id"])]
+    requested = trials[trials["participant_id"].map(job.wants)]
     runs = requested.reindex(columns=list(_Run._fields)).drop_duplicates().astype(object)
     visits = find_visits(job, (_Run(*row) for row in runs.where(runs.notna(), None).to_numpy()))
     faults = [fault for visit in visits for fault in visit.faults]

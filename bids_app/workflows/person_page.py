@@ -69,7 +69,7 @@ def _designs(job: Job, name: str, visit: Json) -> Section:
     section = Section(f"Runs of {name}")
     runs = [
         {
-            "run": source.rpartition("/")[2],
+            "run": source.partition("_task-")[2].removesuffix("_events.tsv"),
             "TR": run["RepetitionTime"],
             "volumes": run["Volumes"],
             "censored": run["CensoredVolumes"],

@@ -14,13 +14,15 @@ from bids_app.workflows.participant import first_level_summaries
 from bids_app.workflows.schedule import schedule
 
 
-def group_report(job: Job, plan: Plan, behavior: Json, tests: Sequence[Json] = ()) -> Path:
-    """Without `tests`, a report that already shows this fit is kept: it may show more."""
-    path = job.output_dir / "group.html"
-    if tests or not (path.exists() and behavior["fingerprint"].encode() in path.read_bytes()):
+def group_report(job: Job, plan: Plan, behavior: Json, results: Sequence[Json]) -> Path:
+    """A report of the same behavioural results is not replaced by one without the maps."""
+    path, imaging = job.output_dir / "group.html", any(r["kind"] == "map" for r in results)
+    shown = fingerprint(behavior["fingerprint"], job.study.behavior, job.study.measures)
+    if imaging or not (path.exists() and f"{shown} with maps".encode() in path.read_bytes()):
         from bids_app.workflows.group_page import group_page
 
-        write_atomically(path, group_page(job, plan, behavior, tests))
+        mark = f"{shown} with maps" if imaging else shown
+        write_atomically(path, group_page(job, plan, behavior, results, mark))
     return path
 
 

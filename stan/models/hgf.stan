@@ -1,0 +1,122 @@
+// Generated from the source by `make docs`.
+// The hierarchy of every model: theta = X b + Z u, with u normal between people.
+//
+// theta holds each unit's unconstrained parameters, unit after unit. A unit is a person in one
+// session and condition. Shared parameters, covariates and change are only different X and Z.
+functions {
+  // Three coupled random walks: the outcome, its tendency (level 2) and its volatility (3).
+  real log_likelihood(vector theta,
+                      data array[] int unit,
+                      data array[] int last,
+                      data array[] int choice,
+                      data vector won) {
+    real total = 0;
+    for (s in 1 : size(unit)) {
+      real inverse_temperature = exp(theta[3 * (unit[s] - 1) + 1]);
+      real kappa = 3.0 * inv_logit(theta[3 * (unit[s] - 1) + 2]);
+      real theta_2 = 0.005 * inv_logit(theta[3 * (unit[s] - 1) + 3]);
+      real mean_2 = 0.0;
+      real variance_2 = 0.1;
+      real mean_3 = 1.0;
+      real variance_3 = 1.0;
+      for (t in (s == 1 ? 1 : last[s - 1] + 1) : last[s]) {
+        real drift = exp(kappa * mean_3 + -4.0);
+        real precision = 1.0 / (variance_2 + drift);
+        real weight = drift * precision;
+        real belief = inv_logit(mean_2);
+        real variance_2_2 = 1.0 / (precision + belief * (1.0 - belief));
+        real error = (choice[t] == 1 ? won[t] : 1.0 - won[t]) - belief;
+        real step = variance_2_2 * error;
+        real volatility_error = (variance_2_2 + pow(step, 2.0)) * precision - 1.0;
+        real evidence = pow(kappa, 2.0) / 2.0 * weight * (weight + (2.0 * weight - 1.0) * volatility_error);
+        real variance_3_2 = 1.0 / (1.0 / (variance_3 + theta_2) + evidence);
+        real term = inv_logit(mean_2);
+        vector[2] term_2;
+        for (k in 1 : 2) term_2[k] = inverse_temperature * (k == 1 ? term : 1.0 - term);
+        total += variance_3_2 > 0.0 ? categorical_logit_lpmf(choice[t] | term_2) : negative_infinity();
+        real next_mean_2 = mean_2 + step;
+        real next_variance_2 = variance_2_2;
+        real next_mean_3 = mean_3 + kappa / 2.0 * variance_3_2 * weight * volatility_error;
+        real next_variance_3 = variance_3_2;
+        mean_2 = next_mean_2;
+        variance_2 = next_variance_2;
+        mean_3 = next_mean_3;
+        variance_3 = next_variance_3;
+      }
+    }
+    return total;
+  }
+}
+data {
+  int<lower=1> n_theta;
+  int<lower=1> n_coefficients;
+  int<lower=1> n_people;
+  int<lower=1> n_spreads;  // effects that each person has
+  int<lower=1> block;      // each run of this many effects is correlated
+  matrix[n_theta, n_coefficients] X;
+  int<lower=1> n_entries;  // Z, in compressed rows; its columns go effect by effect
+  vector[n_entries] Z_value;
+  array[n_entries] int Z_column;
+  array[n_theta + 1] int Z_start;
+
+  vector[n_coefficients] b_mean;
+  vector<lower=0>[n_coefficients] b_sd;
+  vector[n_coefficients] b_lower;
+  vector<lower=0>[n_spreads] sigma_df;
+  vector<lower=0>[n_spreads] sigma_scale;
+
+  // A rough guide to what choices say of each effect: centring * b + u is near `estimate`, with
+  // precision `information`. It sets the coordinates that are sampled and leaves the posterior
+  // as it is. Without information they are the usual non-centred ones.
+  matrix[n_people * n_spreads, n_coefficients] centring;
+  vector[n_people * n_spreads] estimate;
+  vector<lower=0>[n_people * n_spreads] information;
+
+  // A sequence is one unit's trials in one block, among options offered with each other.
+  int n_sequences;
+  int n_choices;
+  array[n_sequences] int unit;
+  array[n_sequences] int last;
+  array[n_choices] int choice;
+  vector[n_choices] won;
+}
+transformed data {
+  int n_effects = n_people * n_spreads;
+  int n_blocks = block > 1 ? n_spreads %/% block : 0;
+}
+parameters {
+  vector<lower=b_lower>[n_coefficients] b;
+  vector<lower=0>[n_spreads] sigma;
+  array[n_blocks] cholesky_factor_corr[block] L;
+  vector[n_effects] z;
+}
+transformed parameters {
+  vector[n_effects] u;
+  real u_log_density;  // the effects' prior, with the Jacobian of z
+  {
+    // Were the guide exact, z would be standard normal whatever b and sigma are.
+    vector[n_effects] spread = to_vector(rep_matrix(sigma', n_people));
+    vector[n_effects] pull = information .* spread;
+    vector[n_effects] width = inv_sqrt(1 + pull .* spread);
+    vector[n_effects] standard = width .* (z + width .* pull .* (estimate - centring * b));
+    u_log_density = sum(log(width)) - dot_self(standard) / 2;
+    for (i in 1 : n_blocks) {
+      int from = (i - 1) * block * n_people + 1;
+      int to = i * block * n_people;
+      standard[from : to] = to_vector(to_matrix(standard[from : to], n_people, block) * L[i]');
+    }
+    u = spread .* standard;
+  }
+}
+model {
+  b ~ normal(b_mean, b_sd);
+  sigma ~ student_t(sigma_df, 0, sigma_scale);
+  for (i in 1 : n_blocks) {
+    L[i] ~ lkj_corr_cholesky(1);
+  }
+  target += u_log_density;
+
+  vector[n_theta] theta
+    = X * b + csr_matrix_times_vector(n_theta, n_effects, Z_value, Z_column, Z_start, u);
+  target += log_likelihood(theta, unit, last, choice, won);
+}
