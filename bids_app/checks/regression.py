@@ -32,7 +32,8 @@ NO_TEST = dict.fromkeys(t_test(0, 1, 1), np.nan)
 
 def estimable(design: Floats, values: Floats) -> bool:
     people, width = design.shape
-    return people > width and np.ptp(values) > 1e-9 and np.linalg.matrix_rank(design) == width
+    varied = people > width and np.ptp(values) > 1e-9
+    return bool(varied and np.linalg.matrix_rank(design) == width)
 
 
 def least_squares(design: Floats, values: Floats, column: int) -> Row:

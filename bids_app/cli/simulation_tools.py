@@ -31,7 +31,7 @@ def add_tools(tools: Any) -> None:
     grids = recover.add_mutually_exclusive_group()
     _add_settings(grids, "--grid", "group means to cross, on the natural scale", SEVERAL)
     grids.add_argument("--brown-grid", action="store_true", help="Brown's 27 sets of means")
-    studies = {"type": _within(1, MOST_STUDIES), "metavar": "N"}
+    studies: dict[str, Any] = {"type": _within(1, MOST_STUDIES), "metavar": "N"}
     add("--studies", **studies, help="for each model and cell (default: 1 with a grid, else 10)")
     add("--method", choices=["mcmc", "em"], default="mcmc", help="(default: mcmc)")
 

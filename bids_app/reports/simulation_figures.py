@@ -9,7 +9,7 @@ from bids_app.reports.figures import new_figure
 
 def recovery(table: pd.DataFrame) -> Figure:
     """Estimated against true group means, a row for each model. Failed fits are crosses."""
-    table = table.assign(condition=table.get("condition", pd.Series(index=table.index)).fillna(""))
+    table = table.assign(condition=table["condition"].fillna("") if "condition" in table else "")
     conditions, models = list(table["condition"].unique()), table.groupby("model", sort=False)
     width = int(models["parameter"].nunique().max())
     figure, axes = new_figure(3.2 * models.ngroups, models.ngroups, width)

@@ -24,8 +24,8 @@ MEMORY = 0.8
 BORROWED = ["outcome", "extreme", "won", "opposite"]
 UNCHOSEN = {
     "opposite": "An option that the person did not choose pays the other of the two outcomes.",
-    "nearby": "An option that the person did not choose pays what it paid on one of their "
-    f"{NEIGHBOURS} last and {NEIGHBOURS} next choices of it, taken at random.",
+    "nearby": "An option that the person did not choose pays what it paid on a nearby "
+    f"choice of it, taken at random: the next {NEIGHBOURS}, or the {NEIGHBOURS} before the last.",
 }
 
 
@@ -117,34 +117,43 @@ class Replay:
         return donors
 
     @cached_property
-    def _candidates(self) -> tuple[Ints, Ints, Ints]:
-        """Return donors, and for (options, packed trials) the stretch of them to draw from."""
-        real, sequence = self._real, self.sequences.sequence
-        n, n_options = len(sequence), self.sequences.shape.n_options
+    def _choices(self) -> Ints:
+        """The trials with feedback as sorted keys, which count sequence, option and then trial."""
+        real, n_options = self._real, self.sequences.shape.n_options
+        return np.sort(
+            (real["sequence"] * n_options + real["option"]) * len(self.chosen) + real.index
+        )
+
+    def _donors(self, option: Ints, trial: Ints, rng: np.random.Generator) -> Ints:
+        """For choices at packed trials with feedback, the trials whose outcomes they borrow."""
         if self.rule == "opposite":
-            donors = np.arange(n)
-            donors[real.index] = real.index[self._opposites]
-            first = np.broadcast_to(np.arange(n), (n_options, n))
-            return donors, first, first + 1
-        keys = np.sort((real["sequence"] * n_options + real["option"]) * n + real.index)
-        option = (sequence * n_options + np.arange(n_options)[:, None]) * n
-        start, here, stop = (np.searchsorted(keys, option + t) for t in (0, np.arange(n), n))
+            real = self._real.index.to_numpy()
+            return real[self._opposites[np.searchsorted(real, trial)]]
+        keys, n, n_options = self._choices, len(self.chosen), self.sequences.shape.n_options
+        sequence = self.sequences.sequence[trial] * n_options
+        start, here, stop = (
+            np.searchsorted(keys, (sequence + option) * n + t) for t in (0, trial, n)
+        )
+        # People leave an option after it has done badly, so its last outcome is no fair sample.
+        skipping = (here > start) & (stop - start > 1)
+        first = np.maximum(start, here - 1 - NEIGHBOURS)
+        last = np.minimum(stop, here + NEIGHBOURS) - skipping
         # An option that the person never tried borrows from their other options.
-        first = np.where(start < stop, np.maximum(start, here - NEIGHBOURS), start[0])
-        last = np.where(start < stop, np.minimum(stop, here + NEIGHBOURS), stop[-1])
-        return np.append(keys % n, 0), first, np.maximum(last, first + 1)
+        whole = np.searchsorted(keys, [sequence * n, (sequence + n_options) * n])
+        drawn = rng.integers(*np.where(start < stop, [first, last], whole))
+        return keys[drawn + (skipping & (drawn >= here - 1))] % n
 
     def play(self, model: Model, theta: Floats, rng: np.random.Generator) -> Played:
         """Let people with unconstrained (units, parameters, replicates) play."""
-        sequences, (donors, first, last) = self.sequences, self._candidates
-        replicates = theta.shape[2]
+        sequences, replicates = self.sequences, theta.shape[2]
         each = theta[sequences.unit].transpose(0, 2, 1).reshape(-1, theta.shape[1])
         agents = Agents(model, each, sequences.shape.n_options)
         options, given = [], []
         for trial, fields in _walk(agents, sequences, replicates):
             option = agents.choose(rng, fields.get("offered"))
-            borrowed = donors[rng.integers(first[option, trial], last[option, trial])]
-            donor = np.where(option == self.chosen[trial], trial, borrowed)
+            borrows = (option != self.chosen[trial]) & (np.ravel(fields.get("feedback", 1)) > 0)
+            donor = trial.copy()
+            donor[borrows] = self._donors(option[borrows], trial[borrows], rng)
             agents.see(option, **fields, **{k: sequences.fields[k][:, donor] for k in BORROWED})
             options.append(option)
             given.append(donor)

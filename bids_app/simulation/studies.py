@@ -60,9 +60,9 @@ class Source:
     def cast(self, n: int, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         """Return the units of `n` people and, in a replay, the trials that each is dealt."""
         if self.trials is None:
-            rows = product(identifiers(n), sorted(self.conditions) or [None])
+            rows = product(identifiers(n), sorted(self.conditions) or [""])
             units = pd.DataFrame(rows, columns=["participant_id", "condition"])
-            return units.dropna(axis="columns"), None
+            return units.drop(columns=[] if self.conditions else "condition"), None
         real = [rows for _, rows in self.trials.groupby("participant_id") if rows["choice"].count()]
         dealt = zip(identifiers(n), np.resize(rng.permutation(len(real)), n), strict=True)
         trials = pd.concat(
@@ -104,8 +104,7 @@ class Source:
         choice = [labels[text][rank] for text, rank in zip(real["options"], ranks, strict=True)]
         trials = dealt.filter(list(COLUMNS)).assign(choice=pd.Series(choice, real.index))
         for name in real.filter(["outcome", "extreme"]):
-            given = real[name].iloc[played.donor[:, 0]].set_axis(real.index)
-            trials.loc[real.index, name] = given.where(real["outcome"].notna(), real[name])
+            trials.loc[real.index, name] = real[name].to_numpy()[played.donor[:, 0]]
         if BETTER in dealt and offered.sum(axis=0).max() <= 2:
             same = trials["choice"] == dealt["choice"]
             trials[BETTER] = dealt[BETTER].where(same, 1 - dealt[BETTER]).loc[real.index]
@@ -149,7 +148,7 @@ def simulate(
         own[again] = sd * rng.standard_normal((again.sum(), len(mean)))
         theta = hierarchy.theta(mean[:, None], (own + np.outer(symptom, effect))[..., None])[..., 0]
         trials, lost = source.play(dealt, model, theta, rng)
-        if not (again := hierarchy.by_person(lost) > 0).any():
+        if not (again := hierarchy.by_person(lost * 1.0) > 0).any():
             people = pd.DataFrame(
                 {SYMPTOM: symptom}, pd.Index(identifiers(n), name="participant_id")
             )

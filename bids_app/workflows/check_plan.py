@@ -71,7 +71,7 @@ def _across_people(
     test = Test(kind, name, settings, [session])
     test.left_out.update(outside_subset(settings.subset, table, place))
     table = table.drop(index=list(test.left_out))
-    samples = {}
+    samples: dict[str, list[str]] = {}
     for column in reversed(columns):  # Of two responses, the first gives the samples.
         samples |= tables.samples(column, table.index, label, place)
     for sample, people in (samples | {"all": list(table.index)}).items():

@@ -149,7 +149,8 @@ def _caption(session: Session, model: Model, replay: Replay) -> str:
         f"{f'Session {label}: ' if label else ''}{model.name} plays everyone's trials "
         f"{predictive.REPLICATES} times, with {'posterior draws' if sampled else 'the estimates'} "
         f"of their own parameters. Bands hold 95% of these replays; dots are observed. "
-        f"{UNCHOSEN[replay.rule]}"
+        f"{UNCHOSEN[replay.rule]} Where blocks end once they are learned, only poor runs reach the "
+        "late trials, so dots there fall below the band even for the true model."
     )
 
 

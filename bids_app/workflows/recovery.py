@@ -33,7 +33,7 @@ def recover(options: Namespace, fitting: Json) -> pd.DataFrame:
             for repeat in range(options.studies or (1 if grid else STUDIES_WITHOUT_GRID)):
                 name = f"model-{label(model.name)}_cell-{cell}_study-{repeat + 1}"
                 inputs = [entry, population, options.people]
-                works[name] = partial(_study, *inputs), inputs
+                works[name] = partial(_study, entry, population, options.people), inputs
     results = setup.run(works)
     fits, found = (
         pd.DataFrame({"study": name} | row for name, each in results.items() for row in each[kind])

@@ -21,6 +21,7 @@ from bids_app.fitting.toolchain import compiler
 from bids_app.labels import label
 from bids_app.models.candidates import check_suits
 from bids_app.models.model import Model
+from bids_app.models.trace import outline
 from bids_app.settings.study import Study, load_study
 from bids_app.simulation.columns import described
 from bids_app.simulation.population import changed, check_settings, typical_population
@@ -56,10 +57,7 @@ class Setup:
     def fingerprint(self) -> str:
         """Of the task, the models and the way of fitting them."""
         settings = self.job.study.behavior
-        models = [
-            [m.name, repr(m.parameters), type(m.rule).__name__, m.file]
-            for m in self.models.values()
-        ]
+        models = [[model.name, outline(model)] for model in self.models.values()]
         effort = settings.mcmc if settings.method == "mcmc" else None
         return fingerprint(vars(self.source), models, effort, self.job.seed)
 
