@@ -89,7 +89,7 @@ def write_results(job: Job, trials: pd.DataFrame, results: list[Result], outputs
         for name in "parameters", "population", "flags":
             write(f"desc-{label(own[0].model.name)}_{name}", [r.table(name) for r in own], about)
         for result in own:
-            events, undefined = _write_events(job, result, about, outputs)
+            events, undefined = _write_signals(job, result, about, outputs)
             if any(result is winner for winner in chosen):
                 summary["events"] += map(asdict, events)
                 summary["faults"] += undefined
@@ -144,15 +144,29 @@ def _select(job: Job, rivals: list[Result], faults: list[str]) -> Result | None:
     return min(eligible, key=lambda result: result.fit["criteria"]["ibic"])
 
 
-def _write_events(
+def _write_signals(
     job: Job, result: Result, about: Json, outputs: Outputs
 ) -> tuple[list[ModelEvents], list[str]]:
     """Return the runs' files, and a fault if the model cannot follow someone's trials."""
     whose, cohort, model = job.study.behavior.regressor_parameters, result.cohort, result.model
     found = signals(model, cohort.sequences(job), np.array(result.fit["theta"][whose]))
+    events, lost = write_events(
+        cohort, model, found, about | {"RegressorParameters": whose}, outputs
+    )
+    fault = (
+        f"{result.place} has no valid trajectory for {listing(lost)} with the {whose} parameters. "
+        "Change behavior.regressor_parameters or behavior.regressor_model."
+    )
+    return events, [fault] if lost else []
+
+
+def write_events(
+    cohort: Cohort, model: Model, found: pd.DataFrame, about: Json, outputs: Outputs
+) -> tuple[list[ModelEvents], list[str]]:
+    """Write each run with the signals `found`; also return whom the model cannot follow."""
     table = cohort.trials.join(found)
     table = table[["onset", "duration", *table.columns.drop(["onset", "duration"])]]
-    metadata = about | {"RegressorParameters": whose} | described(table.columns)
+    metadata = about | described(table.columns)
     events = []
     for source, rows in table.groupby("source", sort=False):
         name = f"{str(source).removesuffix('_events.tsv')}_desc-{label(model.name)}_events.tsv"
@@ -163,8 +177,4 @@ def _write_events(
             )
         )
     lost = table.loc[found.index[found["choice_probability"].isna()], "participant_id"].unique()
-    fault = (
-        f"{result.place} has no valid trajectory for {listing(lost)} with the {whose} parameters. "
-        "Change behavior.regressor_parameters or behavior.regressor_model."
-    )
-    return events, [fault] if len(lost) else []
+    return events, list(lost)

@@ -1,0 +1,1 @@
+"""Classifiers of treatment response, and their evaluation."""

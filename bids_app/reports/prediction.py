@@ -1,0 +1,119 @@
+"""Figures of a prediction, and what the columns of its tables mean."""
+
+from collections.abc import Iterable, Iterator
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from bids_app.dataset.derivatives import Json
+from bids_app.reports.figures import new_figure, projections
+
+CALIBRATION_GROUPS = 4
+MEANINGS = {
+    "classifier": "svc, logistic or rvm.",
+    "features": "The blocks of features, joined by +.",
+    "sample": "all, or a sensitivity analysis: without_dropouts or against_dropouts.",
+    "n": "The number of people.",
+    "n_positive": "The number in the positive class.",
+    "balanced_accuracy": "The mean of sensitivity and specificity.",
+    "auc": "The area under the ROC curve of the held-out scores, averaged over repeats.",
+    "p_perm": "Permutation p of balanced_accuracy, through the whole nested procedure.",
+    "p_perm_auc": "The same for auc.",
+    "auc_permuted": "The mean auc with shuffled labels: this procedure's own level of chance.",
+    "permutations": "The number of shuffles of the labels.",
+    "posterior_mean": "The posterior mean of balanced accuracy, under flat priors.",
+    "sensitivity": "The share of positive people predicted positive.",
+    "specificity": "The share of negative people predicted negative.",
+    "ppv": "The share of positive predictions that are right.",
+    "npv": "The share of negative predictions that are right.",
+    "tp": "True positives, averaged over repeats.",
+    "fn": "False negatives, averaged over repeats.",
+    "tn": "True negatives, averaged over repeats.",
+    "fp": "False positives, averaged over repeats.",
+    "p_binomial": "The binomial probability of at least so many right predictions, chance being "
+    "the larger class's share. It treats predictions as independent, which they are not.",
+    "bend_n": "The number of people whose improvement is known.",
+    "bend_r": "The 20% bend correlation of improvement with probability.",
+    "bend_p": "Its two-sided p.",
+    "against": "The features compared with.",
+    "auc_against": "Their auc.",
+    "difference": "auc minus auc_against.",
+    "d": "The difference over its SD in 2,000 paired, stratified bootstraps.",
+    "p": "The two-sided normal p of d.",
+    "p_chance": "The permutation p of so large a difference if neither set predicts anything.",
+    "repeat": "The repeat of the cross-validation.",
+    "observed": "1 for a person of the positive class, else 0.",
+    "predicted": "1 where the score is above 0, else 0.",
+    "score": "The decision value; for logistic and rvm, log odds at a base rate of 1/2.",
+    "probability": "The probability of the positive class, were the classes equally common.",
+    "probability_at_base_rate": "The same, were they as common as among the training people.",
+    "coverage": "The share of the model's absolute voxel weight that the person's map covers.",
+    "reason": "Why the person has no score.",
+}
+MEANINGS |= {
+    f"{name}_{end}": f"The {end} end of the 95% {kind}."
+    for name, kind in {
+        "posterior": "posterior interval of balanced accuracy",
+        "auc": "interval of auc, from 2,000 stratified bootstraps of the scores",
+        "difference": "bootstrap interval of the difference",
+    }.items()
+    for end in ("lower", "upper")
+}
+
+
+def described(columns: Iterable[str]) -> Json:
+    return {name: {"Description": MEANINGS[name]} for name in columns if name in MEANINGS}
+
+
+def roc_curves(people: pd.DataFrame) -> Figure:
+    figure, curves = _panels(people, "1 - specificity", "sensitivity")
+    for axis, name, rows in curves:
+        axis.plot(*roc_curve(rows["observed"], rows["score"])[:2], label=name, alpha=0.8)
+    return _with_legend(figure)
+
+
+def calibration(people: pd.DataFrame) -> Figure:
+    """The share of positive people in each quarter of the probabilities, classes weighed alike."""
+    figure, curves = _panels(
+        people, "predicted probability, by quarter", "share positive, classes weighed alike"
+    )
+    for axis, name, rows in curves:
+        groups = np.ceil(rows["probability"].rank(pct=True) * CALIBRATION_GROUPS)
+        weights = 1 / rows.groupby("observed")["observed"].transform("size")
+        weighted = rows[["probability", "observed"]].assign(total=1).mul(weights, axis=0)
+        across, up, total = weighted.groupby(groups).sum().to_numpy().T
+        axis.plot(across / total, up / total, "o-", label=name, alpha=0.8)
+    return _with_legend(figure)
+
+
+def pattern(values: nib.Nifti1Image, mask: nib.Nifti1Image, title: str) -> Figure:
+    sizes = np.abs(values.get_fdata()[mask.get_fdata() > 0])
+    figure = projections(values, mask, float(np.quantile(sizes, 0.95)))
+    for axis in figure.axes[:-1]:
+        axis.images[-1].set_clim(-sizes.max(), sizes.max())
+    figure.axes[-1].set_ylabel("covariance with the score")
+    figure.suptitle(title)
+    return figure
+
+
+def _panels(
+    people: pd.DataFrame, across: str, up: str
+) -> tuple[Figure, Iterator[tuple[Axes, str, pd.DataFrame]]]:
+    """Return a panel for each classifier, and the rows of each set of features in each."""
+    classifiers = list(people["classifier"].unique())
+    figure, axes = new_figure(3.2, columns=len(classifiers))
+    for axis, name in zip(axes, classifiers, strict=True):
+        axis.plot([0, 1], [0, 1], ":", color="0.6")
+        axis.set(title=name, xlabel=across, ylabel=up, aspect="equal")
+    groups = people.groupby(["classifier", "features"], sort=False)
+    return figure, ((axes[classifiers.index(key[0])], key[1], rows) for key, rows in groups)
+
+
+def _with_legend(figure: Figure) -> Figure:
+    handles, names = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, names, loc="outside right center", frameon=False)
+    return figure

@@ -1,0 +1,97 @@
+"""The [prediction] table."""
+
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from bids_app.settings.sample import Sample
+
+Classifier = Literal["svc", "logistic", "rvm"]
+LISTS = "regions", "parameters", "columns", "baseline", "classifiers"
+
+
+class Prediction(Sample):
+    """Classifying people's outcome from what was known before treatment."""
+
+    target: str = Field(description="The column or measure predicted. It has two values.")
+    positive: str | None = Field(
+        None, description="The target's value that counts as positive; by default 1, yes or true."
+    )
+    improvement: str | None = Field(
+        None,
+        description="A column or measure to correlate with predicted probability. A response "
+        "measure's own proportional fall is the default.",
+    )
+
+    map: str | None = Field(None, description="The contrast whose first-level maps are features.")
+    design: str | None = Field(None, description="Its first-level design, if not the main one.")
+    regions: tuple[str, ...] = Field(
+        (), description="Spheres or masks of [group.regions], each giving the map's mean in it."
+    )
+    whole_brain: bool | None = Field(
+        None, description="Use every voxel of the map; by default so unless regions are named."
+    )
+    parameters: tuple[str, ...] = Field(
+        (), description="Parameters of the regressor model, from its fit without covariates."
+    )
+    columns: tuple[str, ...] = Field((), description="Further columns known before treatment.")
+    baseline: tuple[str, ...] = Field(
+        (), description="Columns of baseline severity, classified alone and with the features."
+    )
+
+    classifiers: tuple[Classifier, ...] = Field(
+        ("svc", "logistic", "rvm"),
+        min_length=1,
+        description="Support vector classifier, logistic regression, relevance vector machine.",
+    )
+    selection: Literal["elastic_net", "clusters"] | None = Field(
+        None, description="Also classify from voxels chosen anew in each training fold."
+    )
+    cluster_p: float = Field(
+        0.001, gt=0, le=0.05, description="The two-sided voxel p that forms a fold's clusters."
+    )
+    clusters: int = Field(2, ge=1, description="How many of a fold's largest clusters are kept.")
+    folds: int | None = Field(
+        None,
+        ge=2,
+        description="Stratified outer folds; by default one person is left out at a time.",
+    )
+    repeats: int = Field(5, ge=1, le=100, description="Times that stratified folds are redrawn.")
+    permutations: int = Field(
+        1000, ge=0, le=100_000, description="Shuffles of the labels, each validated in full."
+    )
+    selection_permutations: int = Field(
+        0, ge=0, le=100_000, description="The same for selected voxels, where each is slow."
+    )
+
+    @property
+    def uses_voxels(self) -> bool:
+        usual = self.map is not None and not self.regions
+        return usual if self.whole_brain is None else self.whole_brain
+
+    @field_validator(*LISTS, mode="before")
+    @classmethod
+    def _one_or_many(cls, names: object) -> object:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _truth_as_text(cls, value: object) -> object:
+        return str(value).lower() if isinstance(value, bool) else value
+
+    @model_validator(mode="after")
+    def _has_features(self) -> Self:
+        if self.map is None and (self.regions or self.design or self.whole_brain):
+            raise ValueError("regions, design and whole_brain need a contrast. Name it as map.")
+        if self.map and not (self.uses_voxels or self.regions):
+            raise ValueError("whole_brain = false leaves nothing of the map. Name regions.")
+        if not (self.map or self.parameters or self.columns or self.baseline):
+            raise ValueError("there are no features. Give map, parameters, columns or baseline.")
+        if self.selection and not self.uses_voxels:
+            raise ValueError("selection chooses among voxels. Give map, with whole_brain = true.")
+        if self.folds is None and self.repeats != Prediction.model_fields["repeats"].default:
+            raise ValueError("leaving one out cannot be repeated. Set folds, or remove repeats.")
+        for names in self.regions, self.parameters, self.classifiers, self.columns + self.baseline:
+            if twice := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f'"{twice[0]}" is listed twice. Remove one.')
+        return self
