@@ -9,7 +9,7 @@ from bids_app.settings.section import Section
 
 Person = Annotated[str, AfterValidator(lambda text: f"sub-{text.removeprefix('sub-')}")]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Unchosen = Literal["opposite", "nearby"]
+Unchosen = Literal["opposite", "alike", "nearby"]
 
 
 class Exclusions(Section):
@@ -73,7 +73,8 @@ class Checks(Section):
     unchosen: Unchosen | None = Field(
         None,
         description="What an option that the person did not choose pays in simulations: the other "
-        "outcome, or what it paid them nearby. By default, whichever suits the outcomes seen.",
+        "outcome, what their better or worse choices paid, or what it paid them nearby. By "
+        "default, whichever suits the outcomes seen.",
     )
     symptoms: dict[str, Regression] = Field(
         {}, description="Regressions of accuracy, switching, win-stay and lose-shift, by name."

@@ -16,7 +16,8 @@ from bids_app.models.sequences import Sequences, arrange
 from bids_app.settings.checks import Unchosen
 from bids_app.simulation import timing
 from bids_app.simulation.agents import EXTREME_FROM, Agents
-from bids_app.simulation.replay import UNCHOSEN, Replay
+from bids_app.simulation.payoffs import UNCHOSEN
+from bids_app.simulation.replay import Replay
 from bids_app.simulation.tasks import BETTER, brown_task, identifiers, reversal_task
 
 SYMPTOM = "symptom"
@@ -92,7 +93,8 @@ class Source:
         self, dealt: pd.DataFrame, model: Model, theta: Floats, rng: np.random.Generator
     ) -> tuple[pd.DataFrame, Bools]:
         sequences = self.arranged(dealt)
-        played = Replay(sequences, self.unchosen).play(model, theta[..., None], rng)
+        replay = Replay(sequences, self.unchosen, dealt.get(BETTER))
+        played = replay.play(model, theta[..., None], rng)
         option, real = played.option[:, 0], dealt.iloc[sequences.row]
         offered = sequences.fields.get("offered", np.ones(sequences.fields["chosen"].shape))
         ranks = offered.cumsum(axis=0)[option, np.arange(len(option))].astype(int) - 1

@@ -12,6 +12,7 @@ from bids_app.dataset.derivatives import Json
 from bids_app.errors import UsageError, listing
 from bids_app.models.model import Model
 from bids_app.models.sequences import Sequences
+from bids_app.simulation.replay import Replay
 from bids_app.workflows.behavior import Plan
 from bids_app.workflows.fits import Cohort, fit_step
 from bids_app.workflows.job import Job
@@ -33,6 +34,12 @@ class Session:
     def scored(self) -> pd.DataFrame:
         settings = self.job.study.behavior.checks
         return scored_choices(self.cohort.trials, settings.better_chosen, settings.win_above)
+
+    @cached_property
+    def replay(self) -> Replay:
+        settings = self.job.study.behavior.checks
+        better = self.cohort.trials.get(settings.better_chosen)
+        return Replay(self.sequences, settings.unchosen, better)
 
     @cached_property
     def measures(self) -> pd.DataFrame:

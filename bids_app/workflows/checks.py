@@ -12,7 +12,7 @@ from bids_app.checks.regression import correlations, joint_fit
 from bids_app.dataset.derivatives import Json, Outputs
 from bids_app.errors import DataError, UsageError, listing, suggestion
 from bids_app.models.model import Model
-from bids_app.simulation.replay import UNCHOSEN, Replay
+from bids_app.simulation.payoffs import UNCHOSEN
 from bids_app.workflows.behavior import Plan
 from bids_app.workflows.check_inputs import Session, sessions
 from bids_app.workflows.check_plan import planned_tests
@@ -37,9 +37,9 @@ TABLES = {
 def check_checks(job: Job, plan: Plan) -> None:
     """Raise every fault of [behavior.checks] that can be found without fitting."""
     check_better_chosen(job, plan)
-    if unchosen := job.study.behavior.checks.unchosen:
+    if job.study.behavior.checks.unchosen:
         for session in sessions(job, plan):
-            Replay(session.sequences, unchosen).check()
+            session.replay.check()
     planned_tests(job, plan)
 
 
@@ -76,9 +76,8 @@ def _write(job: Job, visits: list[Session], behavior: Json, outputs: Outputs) ->
     pictures: list[Json] = []
     for session in visits:
         model, label = session.regressor_model(behavior), session.cohort.session
-        replay = Replay(session.sequences, job.study.behavior.checks.unchosen)
-        found.append(tables := _tables(session, model, replay))
-        pictures.append({"text": _caption(session, model, replay)})
+        found.append(tables := _tables(session, model))
+        pictures.append({"text": _caption(session, model)})
         figures = {
             "curves": check_figures.model_fit(tables["curves"], tables["quintiles"]),
             "correlations": check_figures.scatters(session.parameters(model), session.measures),
@@ -104,8 +103,9 @@ def _write(job: Job, visits: list[Session], behavior: Json, outputs: Outputs) ->
     return {"kind": "section", "title": "Checks", "notes": [], "parts": parts, "left_out": []}
 
 
-def _tables(session: Session, model: Model, replay: Replay) -> dict[str, pd.DataFrame]:
+def _tables(session: Session, model: Model) -> dict[str, pd.DataFrame]:
     label, parameters = session.cohort.session, session.parameters(model)
+    replay = session.replay
     predictions = predictive.model_predictions(replay, model, session.theta(model))
     people = session.measures.join(predictive.person_fit(predictions))
     fifths = predictive.quintiles(predictions)
@@ -143,14 +143,14 @@ def _tables(session: Session, model: Model, replay: Replay) -> dict[str, pd.Data
     }
 
 
-def _caption(session: Session, model: Model, replay: Replay) -> str:
+def _caption(session: Session, model: Model) -> str:
     label, sampled = session.cohort.session, session.job.study.behavior.method == "mcmc"
     return (
         f"{f'Session {label}: ' if label else ''}{model.name} plays everyone's trials "
         f"{predictive.REPLICATES} times, with {'posterior draws' if sampled else 'the estimates'} "
         f"of their own parameters. Bands hold 95% of these replays; dots are observed. "
-        f"{UNCHOSEN[replay.rule]} Where blocks end once they are learned, only poor runs reach the "
-        "late trials, so dots there fall below the band even for the true model."
+        f"{UNCHOSEN[session.replay.rule]} Where blocks end once they are learned, only poor runs "
+        "reach the late trials, so dots there fall below the band even for the true model."
     )
 
 

@@ -25,7 +25,6 @@ from bids_app.models.trace import outline
 from bids_app.settings.study import Study, load_study
 from bids_app.simulation.columns import described
 from bids_app.simulation.population import changed, check_settings, typical_population
-from bids_app.simulation.replay import Replay
 from bids_app.simulation.studies import Source
 from bids_app.simulation.tasks import BETTER
 from bids_app.workflows.behavior import plan_behavior
@@ -156,7 +155,7 @@ def _real_source(job: Job, wanted: str | None) -> Source:
     if checks.better_chosen:
         trials[BETTER] = real[checks.better_chosen]
     conditions = tuple(sorted(session.measures.get("condition", pd.Series()).unique()))
-    rule = Replay(session.sequences, checks.unchosen).rule
+    rule = session.replay.rule
     return Source(task.name, conditions, trials, rule, task.go, task.extreme_threshold)
 
 

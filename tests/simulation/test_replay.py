@@ -69,11 +69,34 @@ def test_a_bias_to_go_chooses_the_go_response_whatever_its_place():
 
 def test_reversals_survive_a_replay():
     real = reversal_task(learners(60), np.random.default_rng(0))
-    assert Replay(arrange(real)).rule == "opposite"
+    assert {Replay(arrange(real), None, known).rule for known in (None, real[BETTER])} == {
+        "opposite"
+    }
     new = replayed(real, get_model("random"), np.zeros((60, 1)))
     other = new[new["choice"] != real["choice"]]
     wins = (other["outcome"] > 0).groupby(other[BETTER]).mean()
     assert wins.tolist() == pytest.approx([0.3, 0.7], abs=0.03)
+
+
+@pytest.mark.parametrize("n_options", [2, 3])
+def test_reversals_survive_between_unequal_chances_if_the_better_option_is_known(n_options):
+    rng, n = np.random.default_rng(0), 60
+    agents, rounds = learners(n, n_options), []
+    for trial in range(120):
+        choice, best = agents.choose(rng), np.full(n, trial // 20 % n_options)
+        won = rng.random(n) < np.where(choice == best, 0.8, 0.4)
+        rounds.append(
+            [np.arange(n), choice, best, agents.learn(choice, won, np.ones(1), np.zeros(1))]
+        )
+    person, choice, best, outcome = np.transpose(rounds, (1, 2, 0)).reshape(4, -1).astype(int)
+    columns = {"participant_id": person, "choice": choice.astype(str), "outcome": outcome}
+    real = pd.DataFrame(columns | {BETTER: (choice == best) * 1, "block": 1})
+    real["options"] = "|".join("012"[:n_options])
+    assert Replay(arrange(real), None, real[BETTER]).rule == "alike"
+    new = replayed(real, get_model("random"), np.zeros((n, 1)))
+    other = new[new["choice"] != real["choice"]]
+    wins = other["outcome"].groupby(other["choice"].astype(int) == best[other.index]).mean()
+    assert wins.tolist() == pytest.approx([0.4, 0.8], abs=0.05)
 
 
 def test_options_that_pay_independently_keep_their_own_rates():

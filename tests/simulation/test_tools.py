@@ -6,7 +6,9 @@ from bids_app.cli import tools
 from bids_app.dataset.trials import load_trials
 from bids_app.errors import DataError
 from bids_app.models.candidates import candidates
+from bids_app.models.catalogue import get_model
 from bids_app.settings.study import load_study
+from bids_app.simulation.population import BROWN_GRID, grid_cells, typical_population
 from bids_app.simulation.power import power_table
 from bids_app.simulation.recovery import confusion
 from bids_app.workflows import simulated_setup
@@ -144,3 +146,14 @@ def test_a_failed_rival_leaves_a_study_undecided():
     ]
     found = confusion(pd.DataFrame(rows, columns=["model", "study", "fitted", "ibic", "converged"]))
     assert found.query("n_studies == 1")["selected"].tolist() == ["undecided", "a"]
+
+
+def test_browns_grid_has_27_different_cells_in_each_valence():
+    model = get_model("brown")
+    population = typical_population(model, simulated_setup.PAPERS["brown"].example())
+    cells = grid_cells(population, model, BROWN_GRID)
+    assert len(cells) == 27
+    for valence, shifts in ("reward", {-0.5, -0.25, 0}), ("loss", {0, 0.5, 1}):
+        means = {tuple(cell.loc[cell["condition"] == valence, "mean"]) for cell in cells}
+        assert len(means) == 27
+        assert {shift for *_, shift in means} == shifts
