@@ -1,9 +1,21 @@
 """Criteria that compare models. Lower iBIC and LOOIC are better."""
 
+import math
+
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy.integrate import quad
-from scipy.special import digamma, expit, gammainc, gammaincinv, gammaln, logsumexp, softmax, xlogy
+from scipy.special import (
+    digamma,
+    expit,
+    gammainc,
+    gammaincinv,
+    gammaln,
+    log_softmax,
+    logsumexp,
+    softmax,
+    xlogy,
+)
 
 from bids_app.arrays import Floats
 from bids_app.fitting.evidence import Evidence
@@ -11,6 +23,7 @@ from bids_app.fitting.problem import Fit
 from bids_app.models.evaluate import pointwise_log_likelihood
 
 LOO_DRAWS = 1000
+FEWEST_TO_SMOOTH = 225
 UNRELIABLE_PARETO_K = 0.7
 
 
@@ -31,21 +44,26 @@ def leave_one_choice_out(fit: Fit) -> dict[str, float]:
     """PSIS-LOO (Vehtari et al. 2017). The choice left out still shapes later trials' values."""
     assert fit.draws is not None
     theta = fit.theta_draws(every=max(fit.draws.b[..., 0].size // LOO_DRAWS, 1))
-    scores, shapes = [], []
-    for step in pointwise_log_likelihood(fit.problem.model, fit.problem.sequences, theta):
-        # Where all draws agree, as before any learning, there are no weights to smooth.
-        varied = step[np.ptp(step, axis=1) > 1e-6]
-        scores.append(step[np.ptp(step, axis=1) <= 1e-6, 0])
-        if len(varied):
-            weights, shape = array_stats.psislw(varied.copy())
-            scores.append(logsumexp(weights + varied, axis=1))
-            shapes.append(shape)
-    score = np.concatenate(scores)
+    steps = pointwise_log_likelihood(fit.problem.model, fit.problem.sequences, theta)
+    score, shape = np.concatenate([smoothed_scores(step) for step in steps], axis=1)
     return {
         "looic": -2 * score.sum(),
         "looic_error": 2 * np.sqrt(len(score) * score.var()),
-        "loo_unreliable": sum((shape > UNRELIABLE_PARETO_K).sum() for shape in shapes) / len(score),
+        "loo_unreliable": (shape > UNRELIABLE_PARETO_K).mean(),
     }
+
+
+@np.errstate(all="ignore")
+def smoothed_scores(log_likelihood: Floats) -> Floats:
+    """Map (choices, draws) to each choice's left-out log probability and Pareto k: (2, choices)."""
+    n_choices, n_draws = log_likelihood.shape
+    weights, shapes = log_softmax(-log_likelihood, axis=1), np.zeros(n_choices)
+    # Tied weights, as before any learning or at a rate of 1, have no tail and need no smoothing.
+    tail = np.sort(log_likelihood, axis=1)[:, : math.ceil(3 * math.sqrt(n_draws)) + 1]
+    smooth = tail[:, -2] - tail[:, tail.shape[1] * 2 // 3] > 1e-9
+    if n_draws >= FEWEST_TO_SMOOTH and smooth.any():
+        weights[smooth], shapes[smooth] = array_stats.psislw(log_likelihood[smooth])
+    return np.stack([logsumexp(weights + log_likelihood, axis=1), shapes])
 
 
 def random_effects_selection(log_evidence: Floats) -> dict[str, Floats]:

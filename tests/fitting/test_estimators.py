@@ -14,6 +14,7 @@ from bids_app.fitting.comparison import (
     integrated_bic,
     leave_one_choice_out,
     random_effects_selection,
+    smoothed_scores,
 )
 from bids_app.fitting.diagnostics import diagnosed
 from bids_app.fitting.em import fit_em
@@ -140,6 +141,17 @@ def test_loo_matches_arviz(posterior):
     found = leave_one_choice_out(posterior)
     assert found["looic"] == pytest.approx(expected.elpd_loo, abs=0.1)
     assert found["looic_error"] == pytest.approx(expected.se, rel=1e-3)
+
+
+@pytest.mark.parametrize("tied", [1000, 500, 90])
+def test_loo_of_a_choice_whose_worst_draws_tie_is_the_harmonic_mean(tied):
+    log_likelihood = np.sort(-rng().exponential(0.3, (1, 1000)))
+    log_likelihood[:, :tied] = log_likelihood[0, tied - 1]
+    assert_allclose(
+        smoothed_scores(log_likelihood)[0],
+        np.log(stats.hmean(np.exp(log_likelihood[0]))),
+        atol=1e-3,
+    )
 
 
 def test_each_diagnostic_can_fail_a_fit_alone(posterior):
