@@ -7,6 +7,7 @@ rules that need two. The first run compiles a program for each model, at about 3
 import argparse
 
 import cmdstanpy
+import numpy as np
 from cohorts import MACHINE, brown_cohort, cpu_seconds
 
 from bids_app.fitting.compiled import Kernel
@@ -26,7 +27,10 @@ def microseconds(program, data, iterations):
     result = cmdstanpy.CmdStanModel(exe_file=program).sample(
         data,
         chains=1,
-        inits=0.1,
+        inits={
+            "b": np.maximum(data["b_mean"], data["b_lower"] + 1),
+            "sigma": [0.2] * data["n_spreads"],
+        },
         seed=1,
         iter_warmup=0,
         adapt_engaged=False,
@@ -35,7 +39,9 @@ def microseconds(program, data, iterations):
         iter_sampling=iterations,
         show_progress=False,
     )
-    return 1e6 * (cpu_seconds() - start) / result.method_variables()["n_leapfrog__"].sum()
+    seconds, steps = cpu_seconds() - start, result.method_variables()["n_leapfrog__"]
+    assert steps.min() == 127, "a trajectory ended early, so start-up would count for too much"
+    return 1e6 * seconds / steps.sum()
 
 
 def main():

@@ -81,7 +81,7 @@ def group_level(job: Job) -> Path:
     if (behavior := current_behavior(fitted, plan)) is None:
         raise MissingInputError(
             f"In {job.output_dir} the behavioural fit is missing or stale, and so is the first "
-            f"level of {listing(filter(job.wants, people))}. Run the participant level first."
+            f"level of {listing(job.participants or people)}. Run the participant level first."
         )
     first_levels = current_first_levels(fitted, _regressor_events(job, plan, behavior))
     first_levels.exclusions.extend(

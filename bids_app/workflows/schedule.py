@@ -25,6 +25,9 @@ def schedule(
         return {}
     os.environ["NO_ET"] = "1"  # nipype would otherwise ask a server for its newest version
     from nipype import Function, Node, Workflow
+    from nipype.pipeline.plugins import LinearPlugin
+
+    from bids_app.workflows.pool import Pool
 
     logging.getLogger("nipype.workflow").setLevel(logging.CRITICAL)
     workers = min(job.nprocs // threads, len(calls))
@@ -42,10 +45,8 @@ def schedule(
             node = Node(Function(function=_attempt, output_names=["outcome"]), f"step{index}")
             node.inputs.call, node.inputs.threads = call, threads
             workflow.add_nodes([node])
-        finished = workflow.run(
-            "MultiProc" if workers > 1 else "Linear",
-            {"n_procs": workers, "status_callback": lambda _, status: advance(status == "end")},
-        )
+        options = {"n_procs": workers, "status_callback": lambda _, state: advance(state == "end")}
+        finished = workflow.run((Pool if workers > 1 else LinearPlugin)(options))
         by_node = {node.name: node.result.outputs.outcome for node in finished}
     outcomes = {name: by_node[f"step{index}"] for index, name in enumerate(calls)}
     if faults := [fault for fault in outcomes.values() if isinstance(fault, RlfmriError)]:
@@ -55,10 +56,15 @@ def schedule(
 
 def _attempt(call: "Callable[[], Any]", threads: int) -> "Any":
     # nipype runs this function's source in an empty namespace, hence the imports and quotes.
+    import multiprocessing
+    import signal
+
     from threadpoolctl import threadpool_limits
 
     from bids_app.errors import InputOutputError, RlfmriError
 
+    if multiprocessing.parent_process():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback.
     try:
         with threadpool_limits(threads):
             return call()

@@ -1,0 +1,69 @@
+"""Steps and their scheduling, when things go wrong."""
+
+import os
+import signal
+import time
+from functools import partial
+
+import pandas as pd
+import pytest
+
+from bids_app.dataset.derivatives import Step
+from bids_app.errors import DataError, RlfmriError
+from bids_app.workflows.job import Job
+from bids_app.workflows.schedule import schedule
+
+
+def write(names, outputs, fail=False):
+    for name in names:
+        outputs.table(name, pd.DataFrame({"by": [outputs.fingerprint]}), {})
+    if fail:
+        raise DataError("half way")
+    return {"pid": os.getpid()}
+
+
+def slow_write(outputs):
+    time.sleep(0.5)
+    return write(["a.tsv"], outputs)
+
+
+def killed():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def two_cores(folder):
+    return Job(None, *[folder] * 5, nprocs=2)
+
+
+def test_a_step_that_fails_leaves_the_earlier_result_whole(tmp_path):
+    old, new = Step(tmp_path, "s", "old"), Step(tmp_path, "s", "new")
+    old.run(partial(write, ["a.tsv", "b.tsv"]))
+    with pytest.raises(DataError):
+        new.run(partial(write, ["a.tsv", "c.tsv"], fail=True))
+    assert (bool(old.summary()), new.summary()) == (True, None)
+    assert {p.name: p.read_text() for p in tmp_path.rglob("*.tsv")} == dict.fromkeys(
+        ["a.tsv", "b.tsv"], "by\nold\n"
+    )
+    new.run(partial(write, ["a.tsv", "c.tsv"]))
+    assert sorted(path.name for path in tmp_path.glob("*.tsv")) == ["a.tsv", "c.tsv"]
+
+
+def test_of_two_jobs_that_want_a_step_one_does_it(tmp_path):
+    call = partial(Step(tmp_path, "s", "f").run, slow_write)
+    found = schedule(two_cores(tmp_path), "", {"one": call, "other": call})
+    assert found["one"] == found["other"] != {"pid": os.getpid()}
+
+
+def test_a_fault_in_one_step_lets_the_others_finish(tmp_path):
+    steps = {name: Step(tmp_path, name, "f") for name in "abc"}
+    calls = {
+        n: partial(s.run, partial(write, [f"{n}.tsv"], fail=n == "a")) for n, s in steps.items()
+    }
+    with pytest.raises(DataError, match="half way"):
+        schedule(two_cores(tmp_path), "", calls)
+    assert [bool(step.summary()) for step in steps.values()] == [False, True, True]
+
+
+def test_a_killed_worker_ends_the_run_with_a_message(tmp_path):
+    with pytest.raises(RlfmriError, match="lack of memory"):
+        schedule(two_cores(tmp_path), "", {"a": killed, "b": partial(time.sleep, 1), "c": int})
