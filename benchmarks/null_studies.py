@@ -69,6 +69,7 @@ def null_study(options, folder, number):
         "excludes_zero": effect["lower"] > 0 or effect["upper"] < 0,
         "any_claim": control_signs(errors, len(errors))["significant"].any(),
         "standardized": effect["standardized"],
+        "temperature": table.loc[("inverse_temperature", term), "standardized"],
     }
 
 
@@ -97,6 +98,7 @@ def main(arguments=None):
     low, high = binomtest(int(count["excludes_zero"]), n).proportion_ci()
     print(f"{count['failed']:.0f} of {n} fits failed their diagnostics, and are counted below")
     print(f"SD of the standardised effect, ideally 1: {table['standardized'].std():.2f}")
+    print(f"the same for the inverse temperature: {table['temperature'].std():.2f}")
     print(f"studies that claim any sign after control: {count['any_claim']:.0f}")
     print(f"intervals that exclude zero: {count['excludes_zero']:.0f} ({low:.1%} to {high:.1%})")
     print(f"share: {count['excludes_zero'] / n:.3f}")

@@ -122,17 +122,17 @@ def test_reliabilities_that_differ_by_parameter_and_condition_are_recovered(tmp_
 sessions = ["pre", "post"]
 [behavior.reliability.halves]
 session = "pre"
-[behavior]
-accept_failed_fits = true
-mcmc = { chains = 2, draws = 1200 }
 """
+    settings += EFFORT
     assert main(write_study(tmp_path, trials, people, settings, 'condition = "kind"')) == 0
     retest = read(tmp_path, "desc-retest_reliability").set_index(["condition", "parameter"])
     for condition, r in planted.items():
         assert retest.loc[condition].loc[list(RW.free), "median"].tolist() == pytest.approx(
             r, abs=0.3
         )
-    assert (read(tmp_path, "desc-halves_reliability")["median"] > 0.7).all()
+    # The halves share their parameters, but 100 trials say little of any one correlation.
+    halves = read(tmp_path, "desc-halves_reliability")
+    assert (halves["lower"] > 0).all() and halves["median"].median() > 0.9
 
 
 @pytest.mark.parametrize(
