@@ -63,6 +63,9 @@ def null_study(source, wager, generator):
     """Return the mask, design, effects and first-level variances, if there are any."""
     if source.startswith("Wager"):
         mask, effects = wager_maps(wager)
+        if source == "Wager slope":
+            covariate, score = generator.normal(size=30), generator.gamma(2, size=30)
+            return mask, np.column_stack([np.ones(30), covariate, score]), effects, None
         return mask, groups(30, 15 if source == "Wager 15:15" else 10, generator), effects, None
     mask = np.linalg.norm(np.indices((24, 24, 24)) - 11.5, axis=0) < 12
     white = generator.standard_normal((24, *mask.shape), np.float32)
@@ -146,7 +149,7 @@ def main():
     options = parser.parse_args()
     sources = ["noise", "noise 8:16"]
     if options.wager.is_dir():
-        sources += ["Wager 15:15", "Wager 10:20"]
+        sources += ["Wager 15:15", "Wager 10:20", "Wager slope"]
     else:
         print(f"{options.wager} is absent, so only noise is tested.")
     rates = {}

@@ -1,5 +1,6 @@
 """Measures of a clinical score's course, from its values before and after treatment."""
 
+import re
 from fractions import Fraction
 
 import pandas as pd
@@ -50,6 +51,14 @@ def dropouts(scores: pd.DataFrame) -> pd.Index:
 
 def _response(measure: Measure, scores: pd.DataFrame, place: str) -> pd.Series:
     gone = dropouts(scores)
+    followed = {_likeness(who): who for who in scores.index[scores["after"].notna()]}
+    if twins := [
+        f"{who} and {followed[_likeness(who)]}" for who in gone if _likeness(who) in followed
+    ]:
+        raise DataError(
+            f"{place}: {listing(twins)} look like one person, whose {measure.after} would be "
+            "taken for missing. Spell the identifier alike in all tables."
+        )
     if gone.size and measure.dropouts is None:
         raise UsageError(
             f"{place}: {listing(gone)} have {measure.before} but no {measure.after}. Set dropouts "
@@ -60,6 +69,10 @@ def _response(measure: Measure, scores: pd.DataFrame, place: str) -> pd.Series:
     fell = exact["after"] <= exact["before"] * (1 - Fraction(_text(measure.fall)))
     failed = pd.Series(False, gone if measure.dropouts == "nonresponder" else gone[:0])
     return pd.concat([fell, failed]).map({True: "1", False: "0"})
+
+
+def _likeness(participant_id: str) -> str:
+    return re.sub("(?<![0-9])0+", "", participant_id.lower())
 
 
 def _text(number: float) -> str:

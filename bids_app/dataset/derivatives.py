@@ -86,7 +86,7 @@ class Step:
     def _read(self) -> Json:
         try:
             return json.loads(self._record.read_text(encoding="utf-8"))
-        except FileNotFoundError:
+        except (FileNotFoundError, ValueError):
             return {"Fingerprint": None, "Files": []}
 
     def summary(self) -> Json | None:

@@ -151,7 +151,10 @@ def _in_time_order(events: Events, task: Task) -> Events:
     places["unsorted"] = (
         (filled.groupby(places["run"]).diff() < 0).groupby(places["run"]).transform("any")
     )
-    order = np.lexsort([filled, places["run"]])
+    # A marker applies to a trial at its own onset, whichever of the two the file lists first.
+    markers = task.block.starts if task.block else ()
+    markers += sum((field.rows for field in task.readings().values() if field.carry), ())
+    order = np.lexsort([~events.select(markers), filled, places["run"]])
     return Events(
         places.iloc[order].reset_index(drop=True),
         events.cells.iloc[order].reset_index(drop=True),

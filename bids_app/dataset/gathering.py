@@ -6,6 +6,7 @@ import pandas as pd
 from bids_app.dataset.cells import fits, identity
 from bids_app.dataset.events import Events
 from bids_app.dataset.trial_rows import TrialRows
+from bids_app.settings.columns import Column
 from bids_app.settings.task import Phase, Task
 
 
@@ -54,17 +55,21 @@ def _during(phase: Phase, events: Events) -> pd.Series:
 
 
 def _check_loose_rows(events: Events, loose: pd.Series, task: Task) -> None:
-    """Refuse to pass over a row that was meant as a choice but is part of no trial."""
-    if task.choice.rows:
-        loose = loose & events.select(task.choice.rows)
-    if task.choice.column:
-        choices = events.cells[task.choice.column][loose].dropna()
-        meant = [not fits(text, task.choice.missing) for text in choices]
-        events.problems.add_rows(
-            "A choice belongs to no trial. Check task.trial, or add the row to task.leave_out.",
-            events.places.loc[choices.index[meant]],
-            choices,
-        )
+    """Refuse to pass over a row that was meant as a choice or outcome but is part of no trial."""
+    fields: dict[str, Column] = {"A choice": task.choice}
+    # Where triggers start trials, an outcome before the first has only lost its own trigger.
+    if task.trial and task.trial.columns:
+        fields["An outcome"] = task.outcome
+    for what, field in fields.items():
+        if field.column:
+            own = loose & events.select(field.rows) if field.rows else loose
+            texts = events.cells[field.column][own].dropna()
+            meant = [not fits(text, field.missing) for text in texts]
+            events.problems.add_rows(
+                f"{what} belongs to no trial. Check task.trial, or add the row to task.leave_out.",
+                events.places.loc[texts.index[meant]],
+                texts,
+            )
 
 
 def _check_runs(rows: TrialRows, kept: pd.Series, task: Task) -> None:

@@ -31,7 +31,7 @@ def joined(options: Iterable[str]) -> str:
 def read_choices(rows: TrialRows, task: Task) -> pd.DataFrame:
     """Return each trial's `choice`, NaN on a miss, and its `options` if they are declared."""
     places, problems = rows.places, rows.events.problems
-    choice = rows.only(~rows.having(task.missed)).labels(task.choice, "choice")
+    choice = rows.only(~rows.having(task.missed, "missed")).labels(task.choice, "choice")
     choice = choice.reindex(places.index)
     declared = [*filter(None, [task.go]), *task.choice.recode.values()]
     if task.options is None:

@@ -37,6 +37,10 @@ class _Column:
         rows = self.rows.dropna(subset=self.name)
         if "session_id" in rows and rows["session_id"].notna().any():
             sessions = list(rows["session_id"].dropna().unique())
+            if len({label.lower() for label in sessions}) < len(sessions):
+                raise DataError(
+                    f"{self.place} has the sessions {listing(sessions)}. Spell each in one way."
+                )
             wanted = self.session or session or (sessions[0] if len(sessions) == 1 else None)
             if wanted not in sessions:
                 why = f'has no value in session "{wanted}"' if wanted else "differs by session"

@@ -48,7 +48,8 @@ def _load(path: Path) -> nib.Nifti1Image:
         return nib.Nifti1Image.from_bytes(igzip.decompress(path.read_bytes()))
     except (EOFError, igzip.BadGzipFile, IsalError) as error:  # type: ignore[misc]
         raise DataError(
-            f"{path} is damaged: {error}. Delete it and run the participant level again."
+            f"{path} is damaged: {error}. Copy it again, or delete it and redo the step that made "
+            "it."
         ) from None
 
 

@@ -66,6 +66,13 @@ def entities_of(path: str) -> dict[str, Any]:
     return parse_file_entities("/" + path.rpartition("/")[2], entities=_entity_definitions())
 
 
+def own_events(recording: str) -> str:
+    """Return the path that the events file of a recording's run has or would have."""
+    entities = entities_of(recording)
+    parts = (f"{key}-{entities[name]}" for name, key in RUN_ENTITIES.items() if name in entities)
+    return f"{PurePosixPath(recording).parent}/{'_'.join(parts)}{EVENTS}"
+
+
 def people(bids_dir: Path) -> list[str]:
     """Return everyone who has a folder."""
     if not bids_dir.is_dir():
@@ -151,10 +158,7 @@ def _run_of_recording(
 ) -> Run:
     """Find a recording's events by BIDS inheritance: the nearest file whose entities it has."""
     entities, folders = found[path], PurePosixPath(path).parents
-    stem = "_".join(
-        f"{key}-{entities[name]}" for name, key in RUN_ENTITIES.items() if name in entities
-    )
-    source = f"{folders[0]}/{stem}{EVENTS}"
+    source = own_events(path)
     for folder in folders:
         fitting = [
             file for file in events.get(folder, []) if found[file].items() <= entities.items()

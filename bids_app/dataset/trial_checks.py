@@ -27,7 +27,9 @@ LONGEST = {
 }
 SHORTEST_TRIAL = 0.05
 MOST_MISSED = 0.4
-ENOUGH_TO_COUNT_MISSES = 20
+ENOUGH_TRIALS = 20
+SHORTEST_BLOCK = 3
+RARELY = 0.05
 # With more distinct outcomes than this, people are compared by their spread.
 FEW_OUTCOMES = 5
 MOST_SPREAD_RATIO = 5
@@ -64,7 +66,7 @@ def check_options(trials: pd.DataFrame, task: Task, problems: Problems) -> None:
 
 def check_misses(trials: pd.DataFrame, task: Task, problems: Problems) -> None:
     """Refuse rows that are taken for missed trials in numbers that no cohort misses."""
-    if task.missed or problems or len(trials) < ENOUGH_TO_COUNT_MISSES:
+    if task.missed or problems or len(trials) < ENOUGH_TRIALS:
         return
     shares = trials["choice"].isna().groupby(trials["participant_id"]).mean()
     if (typical := shares.quantile(0.5, interpolation="lower")) > MOST_MISSED:
@@ -124,6 +126,8 @@ def check_outcomes(trials: pd.DataFrame, outcome: Outcome, problems: Problems) -
             "No trial has both a choice and an outcome. If they are on different rows, "
             "say in task.trial how rows form trials."
         )
+    if not (outcome.values or fed.empty):
+        _check_varied(trials.dropna(subset="choice"), problems)
     if outcome.values:
         known = [v for v in values.unique() if np.isclose(v, outcome.values, atol=1e-12).any()]
         problems.add_rows(
@@ -150,6 +154,29 @@ def check_outcomes(trials: pd.DataFrame, outcome: Outcome, problems: Problems) -
         plain = fed[~coded]
         for _, alike in plain.groupby("condition") if "condition" in plain else [("", plain)]:
             _check_same_coding(alike, problems)
+
+
+def _check_varied(made: pd.DataFrame, problems: Problems) -> None:
+    """Many logs leave the outcome blank where nothing was won, which is not "no feedback"."""
+    for condition, rows in made.groupby("condition") if "condition" in made else [("", made)]:
+        outcome = rows["outcome"]
+        suspect = outcome.isna().mean() > RARELY or made["outcome"].nunique() == 1
+        if len(rows) >= ENOUGH_TRIALS and outcome.nunique() == 1 and suspect:
+            problems.add(
+                f"Every outcome{f' in condition {condition}' if condition else ''} is "
+                f"{outcome.max():g} or blank. If a blank means that nothing was won, give "
+                f'task.outcome a recode with "n/a" = 0. If it is meant, declare its values.'
+            )
+
+
+def check_blocks(trials: pd.DataFrame, problems: Problems) -> None:
+    """Interleaved pairs or cues, taken for blocks, would wipe the values every trial or two."""
+    lengths = trials.groupby([visits(trials), "block"]).size()
+    if len(trials) >= ENOUGH_TRIALS and lengths.mean() < SHORTEST_BLOCK:
+        problems.add(
+            f"task.block changes every {lengths.mean():.1f} trials, and values start afresh each "
+            "time. For interleaved pairs or cues, use task.options or task.state in its place."
+        )
 
 
 def _check_same_coding(fed: pd.DataFrame, problems: Problems) -> None:

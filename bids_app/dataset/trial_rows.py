@@ -10,6 +10,7 @@ from bids_app.dataset.cells import NOT_AVAILABLE, CellError, fits, meanings, num
 from bids_app.dataset.events import Events
 from bids_app.settings.columns import Column, Number, Rows
 
+YES, NO = ["1", "true", "yes", "t", "y"], ["0", "false", "no", "f", "n", NOT_AVAILABLE]
 Parser = Callable[[list[str]], Any]
 
 
@@ -30,9 +31,15 @@ class TrialRows:
         narrowed = self.trial[self.trial.isin(trials.index[trials])]
         return TrialRows(self.events, narrowed)
 
-    def having(self, rows: Rows) -> pd.Series:
-        """Mark the trials that have such a row."""
-        return self.events.select(rows)[self.trial.index].groupby(self.trial).any()
+    def having(self, rows: Rows, key: str) -> pd.Series:
+        """Mark the trials that have such a row.
+
+        There may be none, but a flag that is sometimes raised and never fits is misspelt.
+        """
+        flags = (self.events.cells[name].drop_duplicates() for each in rows for name in each)
+        raised = any(map(_is_raised, flags))
+        selected = self.events.select(rows, key if raised else None)
+        return selected[self.trial.index].groupby(self.trial).any()
 
     def labels(self, column: Column, key: str) -> pd.Series:
         return self.read(column, key, lambda parts: tidy(parts[0])).astype("str")
@@ -101,3 +108,9 @@ class TrialRows:
                 others,
             )
         return found
+
+
+def _is_raised(values: pd.Series) -> bool:
+    """Tell whether a column's distinct values are those of a flag that is sometimes set."""
+    yes, no = ([fits(text, meaning) for text in values] for meaning in (YES, NO))
+    return any(yes) and any(no) and sum(yes) + sum(no) == len(values)

@@ -48,6 +48,8 @@ def load_trials(bids_dir: Path, task: Task) -> pd.DataFrame:
         sample = cache(lambda: _sampled_cells(bids_dir, trials))
         trials["options"] = implied_options(trials, sample, problems)
     trial_checks.check_length(trials, problems)
+    if task.block:
+        trial_checks.check_blocks(trials, problems)
     trial_checks.check_options(trials, task, problems)
     trial_checks.check_misses(trials, task, problems)
     trial_checks.check_times(trials, problems)

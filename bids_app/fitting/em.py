@@ -18,6 +18,8 @@ SEARCH_EVERY = 10
 TOLERANCE = 0.1
 """The most that settled group means and SDs move between searches, in standard errors."""
 LEAST_SD = 1e-3
+LEAST_STARTING_SD = 1.0
+"""From a narrower start nobody can move, and EM would seem to have settled."""
 
 
 def fit_em(problem: Problem, rng: np.random.Generator, rounds: int = ROUNDS) -> Fit:
@@ -27,9 +29,8 @@ def fit_em(problem: Problem, rng: np.random.Generator, rounds: int = ROUNDS) -> 
     """
     centring, priors = problem.hierarchy.centring, problem.hierarchy.coefficients
     b = priors["prior_mean"].to_numpy(float)
-    group = Normal(
-        (centring @ b)[:, None], np.abs(centring).max(axis=0) @ priors["prior_sd"].to_numpy(float)
-    )
+    widths = np.abs(centring).max(axis=0) @ priors["prior_sd"].to_numpy(float)
+    group = Normal((centring @ b)[:, None], np.maximum(widths, LEAST_STARTING_SD))
     here = search(problem, group.mean, group, rng)
     if not np.isfinite(here.value).all():
         raise DataError(

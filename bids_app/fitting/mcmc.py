@@ -98,8 +98,7 @@ def _check_kernel(kernel: Kernel, guide: Fit) -> None:
     if not np.isclose(found := kernel(guide.theta)[0], expected, rtol=1e-4):
         raise UsageError(
             f'Model "{model.name}" has a log likelihood of {expected:g} in NumPy, but of {found:g} '
-            "when compiled. Use only the arithmetic listed in the manual, and do not add "
-            "comparisons."
+            "when compiled. Use only the arithmetic that the manual lists."
         )
 
 

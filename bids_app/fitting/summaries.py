@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.fitting.problem import Fit
+from bids_app.models.evaluate import inert
 
 INTERVAL = 0.025, 0.975
 
@@ -42,7 +43,9 @@ def flag_table(fit: Fit) -> pd.DataFrame:
     choices = pd.Series(sequences.fields["chosen"].argmax(axis=0)).groupby(sequences.sequence)
     switches = np.bincount(sequences.unit, choices.nunique() > 1)
     flags = {"never switched option": switches == 0}
-    for name, parameter in fit.problem.model.free.items():
+    flat = inert(fit.problem.model, sequences)
+    for j, (name, parameter) in enumerate(fit.problem.model.free.items()):
+        flags[f"no choice depends on {name}, so it is the group's"] = flat[:, j]
         below = parameters[name].to_numpy() < parameter.natural(parameter.least_mean)
         flags[f"{name} is below {parameter.least_mean:g}"] = below
     return pd.concat([sequences.units[rows].assign(flag=flag) for flag, rows in flags.items()])

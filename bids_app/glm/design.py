@@ -9,7 +9,7 @@ import pandas as pd
 from bids_app.arrays import Bools, Floats
 from bids_app.errors import DataError, listing
 from bids_app.glm import hrf
-from bids_app.glm.regressors import Regressor, Weights
+from bids_app.glm.regressors import Regressor, Weights, contrasts
 from bids_app.settings.first_level import Design
 
 CENSORED = "censored_"
@@ -43,7 +43,7 @@ def nuisance_columns(confounds: pd.DataFrame, drift: pd.DataFrame, retained: Boo
 def run_design(
     found: list[Regressor], source: str, frame_times: Floats, nuisance: pd.DataFrame, design: Design
 ) -> RunDesign:
-    """Convolve the events of `source`, drop empty columns and refuse collinear ones."""
+    """Convolve the events of `source`, drop needless columns and refuse collinear ones."""
     retained = ~nuisance.filter(regex=f"^{CENSORED}").any(axis=1).to_numpy()
     nuisance, basis, dropped = _independent(nuisance)
     columns: dict[str, Floats] = {}
@@ -64,10 +64,15 @@ def run_design(
             slope = hrf.derivative(kind, frame_times, *events)
             columns[f"{regressor.name}_{kind}_derivative"] = _residual(slope, column[:, None])
     task = pd.DataFrame(columns, index=nuisance.index)
+    # Such as a block's start when it is also the only miss. Dropping one changes no contrast.
+    tested = {name for weights in contrasts(found, design).values() for name in weights}
+    untested = task.drop(columns=list(tested), errors="ignore")
+    dropped |= _independent(pd.concat([nuisance, untested], axis=1))[2]
+    task = task.drop(columns=list(dropped), errors="ignore")
     _refuse_unfittable(task, nuisance, basis)
     if design.orthogonalise:
         for regressor in (r for r in found if r.signal and r.name in task):
-            family = families[regressor.family]
+            family = [name for name in families[regressor.family] if name in task]
             earlier = task[family[: family.index(regressor.name)]].to_numpy()
             task[regressor.name] = _residual(task[regressor.name].to_numpy(), earlier)
     return RunDesign(pd.concat([task, nuisance], axis=1), trials, _inflation(task, basis), dropped)

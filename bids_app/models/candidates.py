@@ -11,7 +11,9 @@ from bids_app.errors import DataError, UsageError, listing, suggestion
 from bids_app.labels import distinct_labels
 from bids_app.models import Parameter
 from bids_app.models.catalogue import get_model
+from bids_app.models.evaluate import inert
 from bids_app.models.model import Model
+from bids_app.models.sequences import Sequences
 from bids_app.models.trace import Shape
 from bids_app.settings.behavior import Behavior, ParameterChange, Variant
 
@@ -97,3 +99,26 @@ def check_suits(model: Model, trials: pd.DataFrame, shape: Shape, go: str | None
                 f"{f' in condition {condition}' if condition else ''}. "
                 "Recode them in task.outcome, or choose another model."
             )
+
+
+def check_informed(model: Model, sequences: Sequences) -> None:
+    """Refuse a parameter that nobody's choices depend on: its estimate would be its prior."""
+    flat = pd.DataFrame(inert(model, sequences), columns=list(model.free))
+    conditions = sequences.units.get("condition")
+    for name, parameter in model.free.items():
+        if flat[name].all():
+            where, remedy = "", "Fix it in behavior.parameters, or choose another model."
+        elif (
+            conditions is not None
+            and not parameter.shared
+            and (idle := flat[name].groupby(conditions).all()).any()
+        ):
+            where = f" in condition {listing(idle.index[idle])}"
+            remedy = f"Set behavior.parameters.{name}.shared = true, or choose another model."
+        else:
+            continue
+        hint = " Check task.extreme_threshold." * (name == "outcome_sensitivity")
+        raise DataError(
+            f'Model "{model.name}": no choice{where} depends on {name}, '
+            f"so it cannot be estimated. {remedy}{hint}"
+        )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from bids_app.arrays import Floats
+from bids_app.arrays import Bools, Floats
 from bids_app.models import Names, Trial, Value, per_option
 from bids_app.models.model import Model, State
 from bids_app.models.sequences import Sequences, arrange
@@ -95,3 +95,12 @@ def signal_names(model: Model) -> list[str]:
     """Return the columns of `signals`, by running the model on one made-up trial."""
     trial = {"participant_id": "", "block": 1, "options": "A|B", "choice": "A", "outcome": 1}
     return list(signals(model, arrange(pd.DataFrame([trial])), np.zeros((1, len(model.free)))))
+
+
+def inert(model: Model, sequences: Sequences) -> Bools:
+    """(units, parameters): whether a unit's likelihood is the same at any value of a parameter."""
+    n = len(model.free)
+    point = np.array([max(p.prior_mean, p.least_mean) + 0.3 for p in model.free.values()])
+    points = point[:, None] - 0.2 * np.eye(n, n + 1, 1)
+    values = log_likelihood(model, sequences, np.tile(points, (len(sequences.units), 1, 1)))
+    return (values[:, 1:] == values[:, :1]) & np.isfinite(values[:, :1])

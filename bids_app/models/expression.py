@@ -18,6 +18,7 @@ COMPARISONS = {
 OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"} | COMPARISONS
 FUNCTIONS = ["absolute", "exp", "expit", "log", "log1p", "maximum", "minimum", "sqrt", "tanh"]
 OVER_OPTIONS = {"add": "sum", "maximum": "largest"}
+_LOGICAL = {"multiply", "minimum", "maximum", *COMPARISONS}
 _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1}
 
 
@@ -36,6 +37,10 @@ class Expression(NDArrayOperatorsMixin):
         if method == "reduce" and name in OVER_OPTIONS:
             return Expression(OVER_OPTIONS[name], (self,)) if self.per_option else self
         if method == "__call__" and name in (*OPERATORS, *FUNCTIONS, "negative", "power"):
+            if all(map(_is_truth, arguments)) and name not in _LOGICAL:
+                raise TypeError(
+                    f"to {name} comparisons, first make them numbers with where(test, 1, 0)"
+                )
             return apply(name, *arguments)
         raise _unsupported(name)
 
@@ -46,6 +51,14 @@ class Expression(NDArrayOperatorsMixin):
 
     def __bool__(self) -> bool:
         raise TypeError("a rule must branch with numpy.where, not with if, and, or, min or max")
+
+
+def _is_truth(value: Any) -> bool:
+    """Whether NumPy would hold it as booleans, whose arithmetic is not that of numbers."""
+    if not isinstance(value, Expression):
+        return False
+    logical = value.operation in _LOGICAL and all(map(_is_truth, value.arguments))
+    return logical or value.operation in COMPARISONS
 
 
 def _unsupported(name: str) -> TypeError:

@@ -20,7 +20,7 @@ SLOPES: dict[str, Callable[..., tuple[Any, ...]]] = {
     "multiply": lambda y, a, b: (b, a),
     "divide": lambda y, a, b: (1 / b, -y * (1 / b)),
     "negative": lambda y, a: (-1,),
-    "absolute": lambda y, a: ((a > 0) - (a < 0),),
+    "absolute": lambda y, a: (np.where(a < 0, -1, a > 0),),
     "exp": lambda y, a: (y,),
     "expit": lambda y, a: (y * (1 - y),),
     "log": lambda y, a: (1 / a,),

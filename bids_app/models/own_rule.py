@@ -10,6 +10,7 @@ from pathlib import Path
 from bids_app.dataset.trial_table import COLUMNS
 from bids_app.errors import MissingInputError, UsageError
 from bids_app.models import Parameter, Rule
+from bids_app.models.evaluate import signal_names
 from bids_app.models.expression import is_per_option
 from bids_app.models.model import Model
 from bids_app.models.trace import Shape, trace
@@ -61,7 +62,7 @@ def load_rule(path: Path) -> Rule:
 
 
 def check_rule(model: Model, path: Path) -> None:
-    """Run the rule on symbols, which finds its faults before any fitting."""
+    """Run the rule on symbols and on arrays, which finds its faults before any fitting."""
     with _blaming(path):
         traced = trace(model, Shape())
         names = [*model.parameters, *traced.state, *traced.signals]
@@ -76,3 +77,4 @@ def check_rule(model: Model, path: Path) -> None:
         for name in ["prediction_error", "weighted_prediction_error"] * model.rule.has_values:
             if name not in traced.signals:
                 raise TypeError(f'learn must return "{name}", unless has_values is False')
+        signal_names(model)

@@ -50,6 +50,10 @@ class Parameter:
 
 
 def _around(typical: float, parameter: Parameter) -> Parameter:
+    if not parameter.lower < typical < parameter.upper:
+        raise ValueError(
+            f"{typical} is not strictly between {parameter.lower} and {parameter.upper}"
+        )
     return replace(parameter, prior_mean=float(parameter.unconstrained(typical)))
 
 

@@ -26,7 +26,7 @@ def stratified(labels: Bools, n_folds: int, repeats: int, rng: np.random.Generat
     return deal(labels[:, None], orders, n_folds)
 
 
-def permuted(labels: Bools, permutations: int, rng: np.random.Generator) -> Bools:
+def permuted(labels: np.ndarray, permutations: int, rng: np.random.Generator) -> np.ndarray:
     """Return (1 + permutations, people): the true labels, then shuffled ones."""
     return np.vstack([labels, rng.permuted(np.tile(labels, (permutations, 1)), axis=1)])
 

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import integrate, optimize, special, stats
 
 from bids_app.arrays import Bools, Floats
+from bids_app.glm.region_tests import bend_correlation
 
 INTERVAL = 0.025, 0.975
 BOOTSTRAPS = 2000
+FEWEST_IN_A_CORRELATION = 5
 
 
 def balanced_accuracy(labels: Bools, scores: Floats) -> Floats:
@@ -47,6 +49,20 @@ def binomial_tail(correct: float, people: int, chance: float = 0.5) -> float:
 def permutation_p(values: Floats) -> float:
     """The share of values that reach the first, the observed one; NaN if it stands alone."""
     return float(np.mean(values >= values[0] - 1e-12)) if len(values) > 1 else np.nan
+
+
+def correlation(scores: Floats, improvement: Floats) -> dict[str, float]:
+    """Bend-correlate (labellings, repeats, people) with (labellings, people), shuffled alike.
+
+    Held-out scores are not independent, so the usual t test would be far too liberal.
+    """
+    known = np.isfinite(improvement)
+    r = np.full(len(known), np.nan)
+    if known[0].sum() >= FEWEST_IN_A_CORRELATION:
+        pairs = zip(special.expit(scores).mean(axis=1), improvement, known, strict=True)
+        r = np.array([bend_correlation(x[use], y[use])["effect"] for x, y, use in pairs])
+    p = permutation_p(np.nan_to_num(r, nan=1)) if np.isfinite(r[0]) else np.nan
+    return {"bend_n": known[0].sum(), "bend_r": r[0], "bend_p": p}
 
 
 def bootstrap_aucs(labels: Bools, scores: Floats, seed: int) -> Floats:

@@ -90,7 +90,11 @@ def projections(z: nib.Nifti1Image, mask: nib.Nifti1Image, threshold: float = 0)
     values, inside = np.nan_to_num(z.get_fdata()), mask.get_fdata() > 0
     ends = nib.affines.apply_affine(z.affine, [[-0.5] * 3, np.array(z.shape) - 0.5])
     largest = max(np.abs(values).max(), 4)
-    figure, axes = new_figure(3, columns=3)
+    # A person has many of these, and laying one out automatically would double its cost.
+    figure = Figure((WIDTH, 3))
+    axes = figure.subplots(
+        1, 3, gridspec_kw={"left": 0.07, "right": 0.9, "bottom": 0.15, "top": 0.98, "wspace": 0.3}
+    )
     for along, axis in enumerate(axes):
         across, up = (i for i in range(3) if i != along)
         peak = np.take_along_axis(
@@ -101,5 +105,6 @@ def projections(z: nib.Nifti1Image, mask: nib.Nifti1Image, threshold: float = 0)
         shown = np.ma.masked_where(np.abs(peak) <= threshold, peak).T
         colours = axis.imshow(shown, cmap="RdBu_r", vmin=-largest, vmax=largest, **place)
         axis.set(xlabel=f"{'xyz'[across]} (mm)", ylabel=f"{'xyz'[up]} (mm)")
-    figure.colorbar(colours, ax=axes, label="z", shrink=0.8)
+        axis.locator_params(nbins=4)
+    figure.colorbar(colours, figure.add_axes((0.92, 0.2, 0.012, 0.7)), label="z")
     return figure

@@ -10,10 +10,9 @@ from bids_app.dataset.raw import Absences, without_events
 from bids_app.dataset.trials import load_trials
 from bids_app.errors import DataError, UsageError, listing
 from bids_app.labels import distinct_labels
-from bids_app.models.candidates import check_suits
+from bids_app.models.candidates import check_informed, check_suits
 from bids_app.models.evaluate import signal_names
 from bids_app.models.model import Model
-from bids_app.progress import console
 from bids_app.workflows.behavior_outputs import Result, write_results
 from bids_app.workflows.exclusions import apply_exclusions
 from bids_app.workflows.fits import Cohort, chain_cores, fit_step, run_fit, study_models
@@ -39,6 +38,11 @@ class Plan:
     cohorts: list[Cohort]
 
     @property
+    def notes(self) -> list[str]:
+        gaps = f"These recorded runs have no events and are left out: {listing(self.absences.runs)}"
+        return [gaps] if self.absences.runs else []
+
+    @property
     def signals(self) -> set[str]:
         return {name for model in self.models.values() for name in signal_names(model)}
 
@@ -56,9 +60,10 @@ def plan_behavior(job: Job) -> Plan:
                 f"{listing(cohort.trials['source'].unique(), 3)}. "
                 "Check task.choice and task.outcome, or add these runs to task.leave_out_files."
             )
-        shape = cohort.sequences(job).shape
+        sequences = cohort.sequences(job)
         for model in models.values():
-            check_suits(model, cohort.trials, shape, task.go)
+            check_suits(model, cohort.trials, sequences.shape, task.go)
+            check_informed(model, sequences)
     plan = Plan(trials, everyone, excluded, without_events(job.bids_dir, task), models, cohorts)
     if clashes := plan.signals & set(task.columns):
         raise UsageError(
@@ -113,7 +118,7 @@ def _results_step(job: Job, plan: Plan) -> Step:
 
 
 def run_behavior(job: Job, plan: Plan) -> Json:
-    """Bring the fits and their tables up to date. Stop if no fit can be trusted for regressors."""
+    """Bring the fits and their tables up to date. With any "faults", no map may follow."""
     pairs = [
         (cohort, entry, model) for cohort in plan.cohorts for entry, model in plan.models.items()
     ]
@@ -131,20 +136,9 @@ def run_behavior(job: Job, plan: Plan) -> Json:
     results = [
         Result(cohort, entry, model, fits[cohort.entities(model)]) for cohort, entry, model in pairs
     ]
-    return _accepted(
-        _results_step(job, plan).run(partial(write_results, job, plan.all_trials, results))
-    )
+    return _results_step(job, plan).run(partial(write_results, job, plan.all_trials, results))
 
 
 def current_behavior(job: Job, plan: Plan) -> Json | None:
     """Return what `run_behavior` did, or None if that is missing or stale."""
-    summary = _results_step(job, plan).summary()
-    return summary and _accepted(summary)
-
-
-def _accepted(summary: Json) -> Json:
-    if summary["faults"]:
-        raise DataError("\n".join(summary["faults"]))
-    for note in summary["notes"]:
-        console.print(note)
-    return summary
+    return _results_step(job, plan).summary()

@@ -62,7 +62,12 @@ def write_results(job: Job, trials: pd.DataFrame, results: list[Result], outputs
         summary["files"][name] = f"{stem}_{name}.tsv"
         outputs.table(summary["files"][name], table, about | described(table.columns))
 
-    write("trials", [trials], {"Description": "Every trial, as understood."})
+    columns = dict.fromkeys(["participant_id", "session", "run", *trials])
+    write(
+        "trials",
+        [trials.reindex(columns=list(columns))],
+        {"Description": "Every trial, as understood."},
+    )
     comparisons: dict[str, list[pd.DataFrame]] = {"comparison": [], "desc-within_comparison": []}
     chosen = []
     for _, same in groupby(results, key=lambda result: id(result.cohort)):

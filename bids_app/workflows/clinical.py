@@ -8,6 +8,7 @@ from bids_app.clinical.effects import SIGN_ERROR_RATE, control_signs
 from bids_app.clinical.reliability import WIDEST_INTERVAL
 from bids_app.dataset.derivatives import Json, Outputs
 from bids_app.errors import DataError, listing
+from bids_app.progress import console
 from bids_app.reports.clinical_columns import EFFECTS, RELIABILITY, described
 from bids_app.settings.clinical import BehaviorTest
 from bids_app.workflows.behavior import Plan
@@ -53,7 +54,11 @@ def run_clinical(job: Job, plan: Plan, behavior: Json) -> list[Json]:
             "\n".join(summary["faults"]) + "\nRaise behavior.mcmc.draws, narrow the priors or "
             "simplify that fit. To go on regardless, set behavior.accept_failed_fits = true."
         )
-    return summary["sections"]
+    presumed = people_tables(job).presumed_nonresponders() if job.study.measures else []
+    for line in presumed:
+        console.print(line)
+    dropouts = {"kind": "section", "title": "Dropouts", "notes": [], "left_out": []}
+    return summary["sections"] + [dropouts | {"parts": [{"text": line}]} for line in presumed]
 
 
 def _about(analysis: Analysis) -> Json:

@@ -74,7 +74,7 @@ def _sessions(settings: FurtherFit, trials: pd.DataFrame, place: str) -> tuple[s
     if not named and len(known) > 1:
         raise UsageError(
             f"{place}: the study has the sessions {listing(known)}, and nobody may count twice. "
-            f'In that table set session = "{known[0]}", or sessions = ["FIRST", "SECOND"].'
+            'In that table set session to one of them, or sessions = ["FIRST", "SECOND"].'
         )
     return named or tuple(known) or (None,)
 

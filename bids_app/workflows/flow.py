@@ -82,7 +82,7 @@ def _before_analysis(plan: Plan, everyone: list[str]) -> list[Json]:
 
 
 def _is_imaging(result: Json) -> bool:
-    return result["kind"] != "section" or result["title"].startswith("Prediction")
+    return result["kind"] != "section" or result.get("of_group_level", False)
 
 
 def _found(job: Job, results: Iterable[Json], tables: People) -> Json:

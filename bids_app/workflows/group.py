@@ -6,7 +6,6 @@ from functools import partial
 import pandas as pd
 
 from bids_app.dataset.derivatives import Json
-from bids_app.dataset.participants import read_participants
 from bids_app.errors import DataError, listing
 from bids_app.labels import distinct_labels
 from bids_app.progress import console
@@ -18,6 +17,7 @@ from bids_app.workflows.group_plan import plan_test, sample_of, sessions_of, tar
 from bids_app.workflows.group_regions import run_region_test
 from bids_app.workflows.handover import FirstLevels
 from bids_app.workflows.job import Job
+from bids_app.workflows.people import people_tables
 from bids_app.workflows.region_plan import plan_regions, stand_in_signal
 from bids_app.workflows.schedule import schedule
 
@@ -30,7 +30,7 @@ def run_group(job: Job, first_levels: FirstLevels, parameters: pd.DataFrame) -> 
     if not first_levels.maps:
         raise DataError("Nobody has first-level maps. Check the exclusions.")
     _check_names(job)
-    participants = read_participants(job.bids_dir)
+    participants = people_tables(job)
     plans = []
     for name, test in job.study.group.tests.items():
         place = f"{job.config}: [group.tests.{name}]"
@@ -50,7 +50,7 @@ def run_group(job: Job, first_levels: FirstLevels, parameters: pd.DataFrame) -> 
 def check_group(job: Job, people: pd.DataFrame) -> None:
     """Check formulas, sessions and subsets against a table of participant_id and session."""
     _check_names(job)
-    participants = read_participants(job.bids_dir)
+    participants = people_tables(job)
     visits: dict[str, set[str | None]] = {}
     for row in people.to_dict("records"):
         session = row.get("session")

@@ -50,6 +50,7 @@ CLUSTERS = [
     "q_fdr",
     "significant",
 ]
+VOXELWISE = {"pTfce": "TFCE", "qFdr": "voxel-wise FDR"}
 MOST_OTHER_CLUSTERS = 3
 
 
@@ -61,7 +62,7 @@ def group_page(job: Job, plan: Plan, behavior: Json, results: Sequence[Json], ma
         for name, path in behavior["files"].items()
         if name != "trials"
     }
-    problems = behavior["notes"] + [
+    problems = list(dict.fromkeys(behavior["notes"] + behavior["faults"] + plan.notes)) + [
         f"{_title(test)}: {note}" for test in tests for note in test["notes"]
     ]
     problems += [note for result in others for note in result["notes"]]
@@ -104,8 +105,8 @@ def _map_test(job: Job, test: Json) -> Section:
     covered = test["coverage"]
     section = Section(f"Test {_title(test)}", [*_who(test)])
     section.parts.append(
-        f"{found.sum()} of {len(clusters)} clusters at z > {test['method']['threshold_z']:.2f} "
-        "are significant "
+        f"{settings.estimator.upper()}, tail {test['method']['tail']}. {found.sum()} of "
+        f"{len(clusters)} clusters at z > {test['method']['threshold_z']:.2f} are significant "
         f"({settings.significance}, {settings.alpha}). {covered['analysed']:,} of "
         f"{covered['of']:,} voxels were tested."
     )
@@ -116,6 +117,10 @@ def _map_test(job: Job, test: Json) -> Section:
     if len(shown):
         section.parts.append(shown[CLUSTERS])
         section.parts.extend(filter(None, [test["random_field_caveat"]]))
+    for name, method in VOXELWISE.items():
+        if name in files:
+            passing = (open_image(files[name]).get_fdata() <= settings.alpha).sum()
+            section.parts.append(f"{passing:,} voxels pass by {method}: see {files[name].name}.")
     return section
 
 

@@ -99,7 +99,7 @@ def sessions_of(test: MapSample, available: set[str | None], place: str) -> Sess
     if not named and len(available) > 1:
         raise UsageError(
             f"{place}: the study has the sessions {listing(known)}, and nobody may count twice. "
-            f'In that table set session = "{known[0]}", or change = ["FIRST", "SECOND"].'
+            'In that table set session to one of them, or change = ["FIRST", "SECOND"].'
         )
     return named or tuple(available)
 

@@ -93,6 +93,7 @@ def _work(job: Job, regions: RegionPlan, map_files: dict[str, Json], outputs: Ou
 
     summary = plan.summary() | {
         "kind": "regions",
+        "description": _description(regions),
         "formula": test.formula,
         "method": test.model_dump(include={"method", "summary", "signal", "mediator", "condition"}),
         "notes": _notes(regions, table),
@@ -103,6 +104,29 @@ def _work(job: Job, regions: RegionPlan, map_files: dict[str, Json], outputs: Ou
     outputs.table(files["regions"], table, metadata | described)
     outputs.table(files["values"], pd.concat(people) if people else visits[:0], metadata)
     return summary | {"files": files}
+
+
+def _description(regions: RegionPlan) -> str:
+    plan, test = regions.plan, regions.test
+    sentences = [f"Each person's value is the region's {test.summary}."]
+    if test.signal:
+        sentences.append(f'"{SIGNAL}" is its {test.signal}.')
+    direction = plan.summary()["description"]
+    if regions.mediator is not None:
+        sentences.append(
+            f"The effect is the indirect one, a x b: the part of the relation to {plan.column} "
+            "that "
+            f"runs through {test.mediator}. Its sign may differ from the total's. Signs read as "
+            "follows."
+        )
+        direction = direction.replace(
+            "a positive effect", "a positive total, direct or indirect path"
+        )
+    elif test.method == "bend":
+        sentences.append("The effect is a percentage-bend correlation.")
+    elif test.signal and len(plan.sessions) == 2:
+        sentences.append("The effect is the change in the coefficient between the sessions.")
+    return " ".join([*sentences, direction])
 
 
 def _regions(

@@ -83,6 +83,7 @@ def group_level(job: Job) -> Path:
             f"In {job.output_dir} the behavioural fit is missing or stale, and so is the first "
             f"level of {listing(job.participants or people)}. Run the participant level first."
         )
+    _accept(job, plan, behavior)
     first_levels = current_first_levels(fitted, _regressor_events(job, plan, behavior))
     first_levels.exclusions.extend(
         plan.excluded
@@ -119,8 +120,17 @@ def _require_values(job: Job, models: list[Model]) -> None:
 def _behavior(job: Job, plan: Plan) -> Json:
     describe_output(job.bids_dir, job.fmriprep_dir, job.output_dir)
     behavior = run_behavior(job, plan)
+    _accept(job, plan, behavior)
     _record_settings(job, "behavior")
     return behavior
+
+
+def _accept(job: Job, plan: Plan, behavior: Json) -> None:
+    if behavior["faults"]:
+        reports.group_report(job, plan, behavior, [])  # An earlier report would look current.
+        raise DataError("\n".join(behavior["faults"]))
+    for note in behavior["notes"] + plan.notes:
+        console.print(note)
 
 
 def _regressor_events(job: Job, plan: Plan, behavior: Json) -> list[ModelEvents]:
@@ -157,4 +167,9 @@ def _record_settings(job: Job, level: str) -> None:
 def recorded_seed(output_dir: Path, task: str) -> int:
     """The seed of the last behavioural fit, which later commands need not repeat; else 0."""
     path = _settings_path(output_dir, task, "behavior")
-    return json.loads(path.read_bytes())["RandomSeed"] if path.is_file() else 0
+    try:
+        return json.loads(path.read_bytes())["RandomSeed"] if path.is_file() else 0
+    except (ValueError, KeyError):
+        raise DataError(
+            f"{path} is damaged. Delete it, and give any --random-seed again."
+        ) from None

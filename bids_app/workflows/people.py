@@ -9,7 +9,7 @@ import pandas as pd
 
 from bids_app.clinical.measures import derive, dropouts, sensitivity_samples
 from bids_app.dataset.participants import Participants, read_participants
-from bids_app.errors import UsageError
+from bids_app.errors import UsageError, listing
 from bids_app.settings.measures import Measure
 from bids_app.subset import outside_subset, subset_columns
 from bids_app.variables import Variable
@@ -60,15 +60,23 @@ class People(Participants):
         scores = self._scores(name).dropna(subset="before")
         return scores["after"].isna().map({True: "dropout", False: "completer"})
 
+    def presumed_nonresponders(self) -> list[str]:
+        """Name those whose response is presumed, since a slip in a table looks like a dropout."""
+        return [
+            f'In "{name}" these count as nonresponders, having no {measure.after}: {listing(gone, len(gone))}.'
+            for name, measure in self.measures.items()
+            if measure.dropouts == "nonresponder" and len(gone := dropouts(self._scores(name)))
+        ]
+
     def _place(self, name: str) -> str:
         return f"{self.config}: [measures.{name}]"
 
     def _scores(self, name: str) -> pd.DataFrame:
         """Return `before` and `after` as numbers, for everyone in the measure's subset."""
         measure, place = self.measures[name], self._place(name)
-        tables = self.columns.get(measure.before, [])
-        everyone = sorted({who for table in tables for who in table.rows["participant_id"]})
         named = {"before": measure.before, "after": measure.after or measure.before}
+        tables = [table for column in named.values() for table in self.columns.get(column, [])]
+        everyone = sorted({who for table in tables for who in table.rows["participant_id"]})
         needed = [*named.values(), *subset_columns(measure.subset, place)]
         rows = super().table(needed, everyone, None, place)
         rows = rows.drop(index=list(outside_subset(measure.subset, rows, place)))

@@ -23,6 +23,7 @@ def person_page(job: Job, files: dict[str, str], runs: list[ModelEvents], visits
     ]
     for visit in visits.values():
         problems += visit["Notes"]
+        problems += [f"{run} is left out: {why}." for run, why in visit["ExcludedRuns"].items()]
         problems += [
             f"No {entry['contrast']} map: {entry['reason']}." for entry in visit["Exclusions"]
         ]
@@ -78,6 +79,7 @@ def _designs(job: Job, name: str, visit: Json) -> Section:
         for source, run in visit["Runs"].items()
     ]
     section.parts.extend([pd.DataFrame(runs)] if runs else [])
+    drawn = set()
     for design in visit["Designs"]:
         facts = {
             "valid_trials": design["ValidTrials"],
@@ -85,7 +87,12 @@ def _designs(job: Job, name: str, visit: Json) -> Section:
         }
         section.parts.append(f"{design['Path'].rpartition('/')[2]}:")
         section.parts.append(pd.DataFrame(facts).reset_index(names="regressor"))
-        section.parts.append(
-            figures.design_matrix(read_trial_table(job.output_dir / design["Path"]))
+        section.parts.extend(
+            f"{name} is dropped: it {why}." for name, why in design["DroppedColumns"].items()
         )
+        if design["Design"] not in drawn:  # One run shows what a design looks like.
+            drawn.add(design["Design"])
+            section.parts.append(
+                figures.design_matrix(read_trial_table(job.output_dir / design["Path"]))
+            )
     return section

@@ -4,20 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from bids_app.arrays import Floats
 from bids_app.dataset.derivatives import Json
-from bids_app.glm.region_tests import bend_correlation
 from bids_app.prediction import folds
 from bids_app.prediction.inputs import SELECTED, FeatureSet
-from bids_app.prediction.statistics import auc, performance
+from bids_app.prediction.statistics import auc, correlation, performance
 from bids_app.prediction.validation import FinalModel, cross_validate, fit_final
 from bids_app.workflows.job import Job
 from bids_app.workflows.prediction_features import read_block, read_images
 from bids_app.workflows.prediction_plan import MAIN_SAMPLE, Design
-
-FEWEST_IN_A_CORRELATION = 5
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,8 @@ def analyse(job: Job, design: Design, sample: str, names: FeatureSet) -> Analysi
     splitting, shuffling = job.generator(f"prediction {sample}").spawn(2)
     order = splitting.permutation(len(truth))
     count = settings.selection_permutations if SELECTED in names else settings.permutations
-    labels = folds.permuted(truth.to_numpy(bool), count, shuffling)
+    shuffles = folds.permuted(np.arange(len(truth)), count, shuffling)
+    labels = truth.to_numpy(bool)[shuffles]
     outer = folds.leave_one_out(len(truth))
     if settings.folds:
         outer = folds.stratified(labels, settings.folds, settings.repeats, splitting)
@@ -61,15 +58,9 @@ def analyse(job: Job, design: Design, sample: str, names: FeatureSet) -> Analysi
     areas = {name: auc(labels, own) for name, own in found.scores.items()}
     if design.improvement is not None:
         for name in scores.keys() - {"svc"}:
-            figures[name] |= _correlation(scores[name], design.improvement.to_numpy()[rows])
+            figures[name] |= correlation(
+                found.scores[name], design.improvement.to_numpy()[rows][shuffles]
+            )
     main = sample == MAIN_SAMPLE
     final = fit_final(blocks, labels[0], settings.classifiers, order) if main else {}
     return Analysis(sample, names, truth, scores, areas, figures, found.chosen, final)
-
-
-def _correlation(scores: Floats, improvement: Floats) -> Json:
-    known = np.isfinite(improvement)
-    if known.sum() < FEWEST_IN_A_CORRELATION:
-        return {"bend_n": known.sum(), "bend_r": np.nan, "bend_p": np.nan}
-    found = bend_correlation(expit(scores).mean(axis=0)[known], improvement[known])
-    return {"bend_n": known.sum(), "bend_r": found["effect"], "bend_p": found["p"]}

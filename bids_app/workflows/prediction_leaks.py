@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from bids_app.errors import UsageError, suggestion
+from bids_app.labels import natural_order
 from bids_app.settings.prediction import Prediction
 from bids_app.settings.study import Study
 from bids_app.workflows.people import People
@@ -18,15 +19,42 @@ Origin = tuple[str, str, str | None]
 
 
 def refuse_late_session(
-    settings: Prediction, tables: People, session: str | None, place: str
+    study: Study,
+    settings: Prediction,
+    tables: People,
+    session: str | None,
+    sessions: list[str],
+    place: str,
 ) -> None:
-    measure = tables.measures.get(settings.target)
-    after = _origins(tables, [measure.after] if measure else [], None)
-    if session and (LATE_NAME.search(session) or session in [origin[2] for origin in after]):
+    if session is None or session in [origin[2] for origin in _early(settings, tables)]:
+        return
+    afters = _origins(tables, [measure.after for measure in tables.measures.values()], None)
+    pairs = [
+        fit.sessions
+        for fit in (*study.behavior.tests.values(), *study.behavior.reliability.values())
+    ]
+    pairs += [
+        test.change for test in (*study.group.tests.values(), *study.group.region_tests.values())
+    ]
+    numbered = [other for other in sessions if _unnumbered(other) == _unnumbered(session)]
+    late = [origin[2] for origin in afters] + [pair[1] for pair in pairs if pair]
+    if LATE_NAME.search(session) or session in late + sorted(numbered, key=natural_order)[1:]:
         raise UsageError(
             f'{place}: session "{session}" is a follow-up, so its features already know the '
-            "outcome. Set session to the pretreatment one."
+            "outcome. Set session to the pretreatment one. If it is that one, say so by a measure "
+            'with kind = "baseline" of a score from that session.'
         )
+
+
+def _unnumbered(session: str) -> str:
+    return session.rstrip("0123456789")
+
+
+def _early(settings: Prediction, tables: People) -> set[Origin]:
+    """The scores declared to precede treatment. Other measures may span later visits."""
+    measures = tables.measures.items()
+    names = [m.before for name, m in measures if m.kind == "baseline" or name == settings.target]
+    return _origins(tables, names, None)
 
 
 def refuse_late_columns(
@@ -34,7 +62,7 @@ def refuse_late_columns(
 ) -> None:
     """`sessions` are all those of the study's task."""
     measures = tables.measures.values()
-    early = _origins(tables, [measure.before for measure in measures], None)
+    early = _early(settings, tables)
     late = _origins(tables, [settings.improvement, *(measure.after for measure in measures)], None)
     target = _origins(tables, [settings.target], session)
     endings = tuple(f"_{other}" for other in sessions if other != session)

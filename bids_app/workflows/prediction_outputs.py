@@ -79,6 +79,7 @@ def write_results(
     parts.append({"text": f"The models fitted to everyone are in {model_folder}."})
     return {
         "kind": "section",
+        "of_group_level": True,
         "title": f"Prediction of {design.settings.target}",
         "notes": design.notes,
         "parts": parts,
@@ -98,8 +99,8 @@ def _description(design: Design) -> str:
     return (
         f"{settings.target} = {design.positive} counts as positive: {labels.sum()} of "
         f"{len(labels)} people. Each was scored{session} by nested {scheme} cross-validation. "
-        "Judge by p_perm: the intervals and other p-values treat people's scores as independent, "
-        "and none is corrected for the number of rows."
+        "Judge by p_perm: the intervals and the binomial p treat people's scores as independent, "
+        "and no p is corrected for the number of rows."
     )
 
 
@@ -136,12 +137,10 @@ def _comparisons(design: Design, analyses: list[Analysis], seed: int) -> pd.Data
 def _compare(first: Analysis, second: Analysis, classifier: str, seed: int) -> Json:
     labels = first.labels.to_numpy(bool)
     areas = zip(first.areas[classifier], second.areas[classifier], strict=False)
-    return (
-        _keys(first, classifier)
-        | {"against": second.features}
-        | compare_aucs(labels, first.scores[classifier], second.scores[classifier], seed)
-        | {"p_chance": permutation_p(np.array([abs(a - b) for a, b in areas]))}
-    )
+    found = compare_aucs(labels, first.scores[classifier], second.scores[classifier], seed)
+    bootstrap, chance = found.pop("p"), permutation_p(np.array([abs(a - b) for a, b in areas]))
+    p = {"p_bootstrap": bootstrap, "p_chance": chance, "p": np.maximum(bootstrap, chance)}
+    return _keys(first, classifier) | {"against": second.features} | found | p
 
 
 def _write_maps(

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bids_app.errors import DataError, UsageError, listing
-from bids_app.labels import distinct_labels, natural_order
+from bids_app.errors import DataError, UsageError, listing, suggestion
+from bids_app.glm.regressors import contrasts, regressors
+from bids_app.labels import distinct_labels, label, natural_order
 from bids_app.prediction.inputs import MOST_PEOPLE, indicators, read_labels, shortage
 from bids_app.settings.prediction import Prediction
 from bids_app.settings.sample import MapSample
@@ -50,7 +51,7 @@ def plan_prediction(job: Job, plan: Plan, first_levels: FirstLevels | None) -> D
 
     left_out = _without_choices(job, plan, session)
     everyone = plan.all_trials["participant_id"].unique()
-    scanned = MapSample(session=session, contrasts=[settings.map or ""])
+    scanned = MapSample(session=session, contrasts=[_contrast(job, settings, plan, place)])
     if first_levels and settings.map:
         designs = [settings.design or group_plan.MAIN_DESIGN]
         (target,) = group_plan.targets(
@@ -102,12 +103,35 @@ def _session(settings: Prediction, plan: Plan, place: str) -> str | None:
     return group_plan.sessions_of(MapSample(session=settings.session), sessions, place)[0]
 
 
+def _contrast(job: Job, settings: Prediction, plan: Plan, place: str) -> str:
+    """Return the map's label, which has a condition where the study has them."""
+    designs = {label(name or ""): d for name, d in job.study.first_level.all_designs.items()}
+    main = settings.design in (None, group_plan.MAIN_DESIGN)
+    design = designs.get("" if main else label(settings.design or ""))
+    if not settings.map or design is None:
+        return settings.map or ""
+    trials = plan.trials.assign(**dict.fromkeys(plan.signals, float("nan")))
+    known = list(contrasts(regressors(trials, design), design))
+    levels = trials["condition"].unique() if "condition" in trials else []
+    split = [name for level in levels if (name := label(settings.map, level)) in known]
+    found = [label(settings.map)] if label(settings.map) in known else split
+    if len(found) > 1:
+        raise UsageError(
+            f'{place}: "{settings.map}" has a map for each condition. Set map to one of '
+            f"{listing(found)}, or to a contrast of [first_level.contrasts] that combines them."
+        )
+    if not found:
+        hint = suggestion(label(settings.map), known)
+        raise UsageError(f'{place}: there is no contrast "{settings.map}". {hint}')
+    return found[0]
+
+
 def _refuse_leaks(
     job: Job, settings: Prediction, plan: Plan, tables: People, session: str | None, place: str
 ) -> None:
     sessions = [cohort.session for cohort in plan.cohorts if cohort.session]
     free = [name for model in plan.models.values() for name in model.free]
-    prediction_leaks.refuse_late_session(settings, tables, session, place)
+    prediction_leaks.refuse_late_session(job.study, settings, tables, session, sessions, place)
     prediction_leaks.refuse_late_columns(settings, tables, session, sessions, place)
     prediction_leaks.refuse_fitted_features(job.study, settings, free, place)
 

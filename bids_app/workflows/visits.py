@@ -7,8 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from bids_app.dataset.bold import require_one_grid
+from bids_app.dataset.cells import fits
 from bids_app.dataset.fmriprep import Scan, find_scan, fmriprep_root, run_files
-from bids_app.dataset.raw import entities_of
+from bids_app.dataset.raw import entities_of, own_events
 from bids_app.errors import (
     DataError,
     MissingInputError,
@@ -58,7 +59,7 @@ def match_images(job: Job, runs: Iterable[Run]) -> list[Visit]:
 def find_visits(job: Job, runs: Iterable[Run]) -> list[Visit]:
     """As `match_images`, but a fault of one person is kept with their visit."""
     root = fmriprep_root(job.fmriprep_dir)
-    _check_exclusions(job)
+    _check_exclusions(job, root)
     sources: dict[tuple[str, str | None], set[str]] = defaultdict(set)
     for run in runs:
         sources[run.participant_id, run.session].add(run.source)
@@ -111,6 +112,7 @@ def _visit(job: Job, root: Path, visit: Visit, sources: list[str]) -> Visit:
         )
     else:
         _add_scans(job, root, visit, wanted)
+        _check_every_run_has_events(job, root, visit, sources)
     return visit
 
 
@@ -129,6 +131,28 @@ def _add_scans(job: Job, root: Path, visit: Visit, sources: list[str]) -> None:
     visit.scans = [] if visit.faults else scans
 
 
+def _check_every_run_has_events(job: Job, root: Path, visit: Visit, sources: list[str]) -> None:
+    """Its trials would be missing from the maps, and from what was learned before the next run."""
+    images = [*run_files(job.bids_dir, sources[0]), *run_files(root, sources[0])]
+    runs = dict.fromkeys(own_events(name) for name in images if "_bold.nii" in name)
+    known = [entities_of(source).items() for source in sources]
+    lacking = [
+        run
+        for run in runs
+        if not any(entities <= entities_of(run).items() for entities in known)
+        and not fits(run, job.study.task.leave_out_files)
+    ]
+    visit.excluded_runs |= excluded_runs(job, lacking)
+    visit.faults += [
+        MissingInputError(
+            f"{visit.name} has an image of a run without events: there is no {run}. Add it, or "
+            "name the run with a reason in [first_level.exclude]."
+        )
+        for run in lacking
+        if run not in visit.excluded_runs
+    ]
+
+
 def _names(name: str, path: str) -> bool:
     """Tell whether an entry such as "sub-01_run-2" covers a file."""
     return path.startswith(name.split("_")[0] + "/") and (
@@ -136,11 +160,14 @@ def _names(name: str, path: str) -> bool:
     )
 
 
-def _check_exclusions(job: Job) -> None:
+def _check_exclusions(job: Job, root: Path) -> None:
     """A mistyped name would leave in someone who is meant to be left out."""
     for name in job.study.first_level.exclude:
-        files = job.bids_dir.glob(f"{name.split('_')[0]}/**/sub-*")
-        if not any(_names(name, path.relative_to(job.bids_dir).as_posix()) for path in files):
+        pattern = f"{name.split('_')[0]}/**/sub-*"
+        files = (
+            path.relative_to(top) for top in (job.bids_dir, root) for path in top.glob(pattern)
+        )
+        if not any(_names(name, path.as_posix()) for path in files):
             raise UsageError(
                 f'{job.config}: first_level.exclude names "{name}", which fits no file in '
                 f"{job.bids_dir}. Correct or remove it."

@@ -142,13 +142,19 @@ def test_unequal_lengths_and_someone_who_never_switches(behavior, tmp_path, tria
     ].copy()
     trials.loc[trials["participant_id"] == "sub-04", "choice"] = "A"
     trials.loc[trials["trial"] == 3, ["choice", "outcome"]] = np.nan
+    trials.loc[trials["participant_id"] == "sub-05", "outcome"] = np.nan
     assert behavior(trials=trials) == 0
     assert (
         read_tsv(tmp_path / "out/group/task-t_comparison.tsv")["n_choices"][0] == len(trials) - 12
     )
-    assert "sub-04" in list(
-        read_tsv(tmp_path / "out/group/task-t_desc-rw_flags.tsv")["participant_id"]
-    )
+    flags = read_tsv(tmp_path / "out/group/task-t_desc-rw_flags.tsv")
+    assert {"sub-04", "sub-05"} <= set(flags["participant_id"])
+    assert list(read_tsv(tmp_path / "out/group/task-t_trials.tsv"))[:4] == [
+        "participant_id",
+        "session",
+        "run",
+        "trial",
+    ]
     events = read_tsv(tmp_path / "out/sub-03/beh/sub-03_task-t_desc-rw_events.tsv")
     assert (len(events), events["onset"][2]) == (9, 10)
     assert list(events.index[events["prediction_error"].isna()]) == [2]
@@ -176,10 +182,15 @@ def test_ones_own_model_is_sampled_and_saved_for_arviz(behavior, tmp_path):
 def test_a_failed_fit_stops_the_run_and_gives_no_numbers_unless_accepted(
     behavior, tmp_path, capsys
 ):
+    assert behavior() == 0
     assert behavior(FAILING) == 65
+    assert "No maps can be made" in (tmp_path / "out/group.html").read_text()
     assert "accept_failed_fits" in capsys.readouterr().err
     assert not read_tsv(tmp_path / "out/group/task-t_comparison.tsv")["converged"].any()
-    assert not [*(tmp_path / "out").glob("sub-*"), *(tmp_path / "out").rglob("*_parameters.tsv")]
+    assert not [
+        *(tmp_path / "out").rglob("*_events.tsv"),
+        *(tmp_path / "out").rglob("*_parameters.tsv"),
+    ]
     assert behavior(FAILING) == 65
     assert behavior("[behavior]\naccept_failed_fits = true\n" + FAILING) == 0
     assert "failed its diagnostics" in (tmp_path / "out/group.html").read_text()

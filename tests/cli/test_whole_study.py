@@ -128,6 +128,38 @@ def test_group_names_missing_and_stale_first_levels_and_stops(copy, capsys):
     assert "sub-07" in capsys.readouterr().err
 
 
+def test_a_scanned_run_without_events_stops_the_level_until_it_is_excluded(copy, capsys):
+    (copy / "sub-02/func/sub-02_task-bandit_run-2_events.tsv").unlink()
+    assert run(copy, "participant", "--participant-label", "02") == 66
+    assert "sub-02_task-bandit_run-2_events.tsv" in capsys.readouterr().err
+    with (copy / "code/rlfmri.toml").open("a") as file:
+        file.write('[first_level.exclude]\nsub-02_run-2 = "the log was lost"')
+    assert run(copy, "participant", "--participant-label", "02") == 0
+    assert "the log was lost" in (copy / OUTPUT / "sub-02.html").read_text()
+
+
+def test_measures_regions_and_mediation_reach_the_report(copy):
+    people = read_tsv(copy / "participants.tsv")
+    people = people.assign(before=40, after=people["anhedonia"])
+    people.to_csv(copy / "participants.tsv", sep="\t", index=False)
+    task = (copy / "code/rlfmri.toml").read_text().partition("[group")[0]
+    (copy / "code/rlfmri.toml").write_text(f"""{task}
+        [measures]
+        gain = {{ kind = "improvement", before = "before", after = "after" }}
+        [group]
+        voxel_fdr = true
+        tests.gain = {{ formula = "gain", contrasts = ["prediction_error"] }}
+        regions.right = {{ center = {list(demo.RIGHT_STRIATUM)}, radius = 8 }}
+        region_tests.route = {{ method = "mediation", formula = "gain", mediator = "stickiness" }}
+    """)
+    assert run(copy, "group") == 0
+    found = significant(copy / OUTPUT, "predictionError", "gain")
+    assert list(found.loc[near(found, demo.RIGHT_STRIATUM), "sign"]) == [1]
+    page = (copy / OUTPUT / "group.html").read_text()
+    assert "runs through stickiness" in page
+    assert "pass by voxel-wise FDR" in page
+
+
 def test_a_persons_maps_do_not_depend_on_who_else_was_asked_for(study, tmp_path):
     assert rlfmri(study, tmp_path, "participant", "--participant-label", "sub-05") == 0
     maps = list(tmp_path.rglob("*_statmap.nii.gz"))

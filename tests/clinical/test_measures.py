@@ -106,3 +106,16 @@ def test_faulty_measures_are_named(tmp_path):
         tables(tmp_path, name="group", kind="change")
     with pytest.raises(ValidationError, match="needs follow-up scores"):
         tables(tmp_path, kind="change", after=None)
+
+
+def test_a_slip_in_a_table_does_not_make_a_dropout(tmp_path):
+    response = {"kind": "response", "dropouts": "nonresponder"}
+    twins = SCORES | {"sub-04": ("patient", "n/a", 5)}
+    with pytest.raises(DataError, match="sub-4 and sub-04 look like one person"):
+        values(tables(tmp_path, twins, **response))
+    assert "sub-4, sub-7" in tables(tmp_path, long=True, **response).presumed_nonresponders()[0]
+    scores = tmp_path / "phenotype/s.tsv"
+    scores.write_text(scores.read_text().replace("sub-1\tses-post", "sub-1\tses-Post"))
+    study = tables(tmp_path, name="m", **response)
+    with pytest.raises(DataError, match="Spell each in one way"):
+        study.table(["s_bdi_post"], SCORES, None, "here")

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from bids_app.dataset.bold import stream_volumes
 from bids_app.dataset.confounds import read_confounds
 from bids_app.dataset.fmriprep import find_scan, fmriprep_root
+from bids_app.dataset.raw import entities_of
 from bids_app.errors import DataError, MissingInputError, UsageError
 from bids_app.settings.first_level import Confounds, FirstLevel
 from bids_app.workflows.participant import match_images, run_first_levels
@@ -86,6 +87,9 @@ def test_every_real_layout_from_20_on_gives_maps(name, tmp_path):
         for path in root.rglob(f"{run.split('_run')[0]}*{ending}"):
             if not path.stat().st_size:
                 shutil.copyfile(next(image.parent.glob(f"*{ending}")), path)
+    for path in root.rglob("*_run-*"):  # Runs after the first have no events here.
+        if entities_of(path.name)["run"] > 1:
+            path.unlink()
     job = study.job(text, fmriprep_dir=root)
     (scan,) = match_images(job, study.events)[0].scans
     assert_allclose(scan.frame_times[:2], [start_time, start_time + repetition_time])

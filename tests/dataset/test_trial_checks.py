@@ -156,3 +156,44 @@ def test_sessions_beyond_the_limits_are_refused(tmp_path):
     assert "limit of 20,000 trials" in refusal(tmp_path)
     write(tmp_path, FILE, {"choice": [1, 2], "reward": [0, 1]})
     assert "limit of 1,000 options" in refusal(tmp_path, f"options = {[*range(MOST_OPTIONS + 1)]}")
+
+
+def test_blanks_beside_a_single_outcome_value_are_not_taken_for_no_feedback(tmp_path):
+    write_people(tmp_path, {"choice": "AB" * 15, "reward": [1, None, 1] * 10})
+    assert "Every outcome is 1 or blank" in refusal(tmp_path)
+    mended = load(tmp_path, 'outcome = { column = "reward", recode = { 1 = 1, "n/a" = 0 } }')
+    assert list(mended["outcome"]) == [1, 0, 1] * 10
+
+
+def test_an_outcome_outside_any_trial_is_refused(tmp_path):
+    write_people(
+        tmp_path,
+        {"n": [1, 1, 2, None], "choice": ["A", None, "B", None], "reward": [None, 1, None, 0]},
+    )
+    assert "An outcome belongs to no trial" in refusal(tmp_path, 'trial = "n"')
+
+
+def test_a_marker_applies_to_the_trial_at_its_onset_though_listed_after_it(tmp_path):
+    kinds, rewards = ["A", "gain", "B", "A", "loss", "B"], [1, None, 0, 0, None, 1]
+    write_people(tmp_path, {"onset": [0, 0, 5, 10, 10, 15], "choice": kinds, "reward": rewards})
+    settings = """
+        keep = { choice = ["A", "B"] }
+        block = { starts = { choice = ["gain", "loss"] } }
+        condition = { column = "choice", rows = { choice = ["gain", "loss"] }, carry = true }
+    """
+    trials = load(tmp_path, settings)
+    assert list(trials["block"]) == [1, 1, 2, 2]
+    assert list(trials["condition"]) == ["gain", "gain", "loss", "loss"]
+
+
+def test_a_flag_for_misses_that_never_fits_is_refused_unless_nobody_missed(tmp_path):
+    table = {"choice": "ABAB", "reward": [1, 0, 0, 1]}
+    write_people(tmp_path, table | {"slow": [False, True, False, False]})
+    assert "task.missed fits no row" in refusal(tmp_path, "missed = { slow = 1 }")
+    write_people(tmp_path, table | {"slow": [0, 0, 0, 0]})
+    assert load(tmp_path, "missed = { slow = 1 }")["choice"].notna().all()
+
+
+def test_interleaved_pairs_are_not_taken_for_blocks(tmp_path):
+    write_people(tmp_path, {"choice": "AAB" * 10, "reward": [1, 0] * 15, "pair": "xyyxy" * 6})
+    assert "task.state" in refusal(tmp_path, 'block = "pair"')

@@ -87,6 +87,15 @@ def test_em_does_not_depend_on_the_names_of_people_or_the_unit_of_outcomes():
     assert_allclose(other.theta[::-1] + np.array([0, np.log(100)]), fit.theta, atol=0.01)
 
 
+def test_em_leaves_a_narrow_and_wrong_start(problem):
+    narrow = changed(problem.model, {"learning_rate": ParameterChange(prior_mean=2, prior_sd=0.01)})
+    assert_allclose(
+        fit_em(Problem.plain(narrow, problem.sequences), rng()).b,
+        fit_em(problem, rng()).b,
+        atol=0.02,
+    )
+
+
 def test_an_em_fit_that_has_not_settled_says_so(problem):
     assert "not settled" in fit_em(problem, rng(), rounds=3).failures[0]
 

@@ -118,6 +118,14 @@ def test_collinear_regressors_are_refused_by_name(extra):
         build(play().round(3), text)
 
 
+def test_a_redundant_column_that_no_contrast_uses_is_dropped():
+    """The only miss is the first trial, which is also the only block's start."""
+    trials = play(missed=[0])
+    run, without = build(trials, "events.block = {}"), build(trials)
+    assert run.dropped.keys() - without.dropped.keys() in ({"block_event"}, {"missed_event"})
+    assert_allclose(np.sort(run.matrix, axis=1), np.sort(without.matrix, axis=1))
+
+
 def test_a_regressor_that_equals_a_confound_is_refused():
     copy = build(play()).matrix.chosen_value
     with pytest.raises(DataError, match=r"regressors chosen_value, .*nod are collinear"):

@@ -1,6 +1,7 @@
 """Models as the study file asks for them, and tasks that they cannot mean."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -8,13 +9,13 @@ from bids_app.errors import DataError, MissingInputError, UsageError
 from bids_app.fitting.compiled import Kernel
 from bids_app.fitting.mcmc import sample
 from bids_app.fitting.problem import Problem
-from bids_app.models.candidates import candidates, check_suits
+from bids_app.models.candidates import candidates, check_informed, check_suits
 from bids_app.models.catalogue import get_model
 from bids_app.models.evaluate import log_likelihood
 from bids_app.models.sequences import arrange
 from bids_app.models.trace import outline
 from bids_app.settings.behavior import Behavior, Mcmc
-from tests.choices import OWN_MODEL, one_person, signals_at, simulated
+from tests.choices import EVERY_MODEL, OWN_MODEL, model_named, one_person, signals_at, simulated
 from tests.shared import REPOSITORY
 
 
@@ -88,6 +89,21 @@ def test_a_task_that_a_rule_cannot_mean_is_refused(name, trials, message):
         check_suits(get_model(name), trials, arrange(trials).shape, go=None)
 
 
+def test_a_parameter_that_no_choice_depends_on_is_refused():
+    trials = simulated()[1]
+    with pytest.raises(DataError, match=r"outcome_sensitivity.*extreme_threshold"):
+        check_informed(get_model("brown"), arrange(trials.assign(outcome=trials["outcome"] / 4)))
+    both = arrange(
+        pd.concat([trials.assign(condition="gain"), trials.assign(condition="neutral", outcome=0)])
+    )
+    with pytest.raises(DataError, match="in condition neutral depends on learning_rate"):
+        check_informed(get_model("rw"), both)
+    shared = {name: {"shared": True} for name in get_model("rw").free}
+    check_informed(models(parameters=shared)["rw"], both)
+    for name in EVERY_MODEL:
+        check_informed(model_named(name), arrange(trials))
+
+
 def test_the_go_response_is_the_first_option_whatever_its_label():
     model, trials = get_model("random"), one_person(["wait", "press"], [0, 1], "press|wait")
     for go, expected in {"press": 0, "wait": 1}.items():
@@ -113,6 +129,9 @@ def edited_rule(tmp_path, old, new):
     [
         ("np.abs(error)", "(error if error > 0 else 0)", r"line 2\d.*numpy.where"),
         ("np.abs(error)", "np.sin(error)", "sin is not available"),
+        ("np.abs(error)", "((error > 0) + (error > 1))", r"line 2\d.*make them numbers"),
+        ("np.abs(error)", "((error > 0) * (error < 1) - (error > 1))", "make them numbers"),
+        ("proportion(0.3)", "proportion(1)", r"line 1\d.*strictly between"),
         ("p.surprise_gain", "p.gain", r"line 2\d.*gain"),
         ("class SurpriseGated(Rule):", "class SurpriseGated(Rule)", "SyntaxError"),
         ("(Rule):", ":", "one subclass of Rule"),
@@ -153,8 +172,7 @@ def test_every_function_has_the_right_slope_even_beside_an_undefined_branch(tmp_
 
 
 def test_a_rule_that_differs_once_compiled_is_refused(tmp_path, machine):
-    """NumPy adds two comparisons as a logical or, and C as numbers."""
-    model = edited_rule(tmp_path, "np.abs(error)", "((error > -9) + (error < 9))")
+    model = edited_rule(tmp_path, "np.abs(error)", "isinstance(error, np.ndarray)")
     with pytest.raises(UsageError, match="when compiled"):
         sample(
             Problem.plain(model, arrange(simulated()[1])), Mcmc(), np.random.default_rng(0), machine

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from bids_app.inference.clusters import Lattice
 from bids_app.prediction import folds, selection
 from bids_app.prediction.features import Block
-from bids_app.prediction.statistics import auc, balanced_accuracy, permutation_p
+from bids_app.prediction.statistics import auc, balanced_accuracy, correlation, permutation_p
 from bids_app.prediction.validation import cross_validate, fit_final
 from tests.group_study import BLOB, noise
 
@@ -117,3 +117,14 @@ def test_noise_is_significant_no_more_than_one_time_in_twenty(selector, n_folds,
             # On noise a shuffled labelling is as true as the first.
             assert_chance(statistic[:, 0])
             assert_chance(statistic.mean(axis=1))
+
+
+def test_probability_correlates_with_improvement_in_noise_one_time_in_twenty():
+    found = []
+    for rng in map(np.random.default_rng, range(100)):
+        improvement = rng.standard_normal(20)
+        shuffled = folds.permuted(improvement, 19, rng)
+        held_out = scores([Block(rng.standard_normal((20, 1)))], shuffled > np.median(improvement))
+        found.append(correlation(held_out["logistic"], shuffled)["bend_p"])
+    assert binomtest(sum(p <= 0.05 for p in found), 100, 0.05).pvalue > 0.01
+    assert 0.43 < np.mean(found) < 0.62

@@ -11,7 +11,9 @@ from bids_app.errors import RlfmriError
 from bids_app.settings.study import Study
 from bids_app.workflows.behavior import plan_behavior
 from bids_app.workflows.job import Job
+from bids_app.workflows.people import people_tables
 from bids_app.workflows.prediction import check_prediction
+from bids_app.workflows.prediction_leaks import refuse_late_session
 from bids_app.workflows.prediction_plan import plan_prediction
 from tests.treated_study import EM, TASK, write_study, write_table
 
@@ -90,6 +92,7 @@ def test_any_other_coding_must_name_its_positive_class(study):
         ('columns = ["sleep_week8"]', {}, "seems to come from after"),
         ('columns = ["bdi_post"]', {"bdi_post": np.r_[0:24]}, "seems to come from after"),
         ("", {"bdi": 20}, "the same for everyone"),
+        ('map = "predicton_error"', {}, 'Did you mean "predictionError"'),
         ('regions = ["bal"]', {}, 'Did you mean "ball"'),
         ('parameters = ["outcome.learning_rate"]', {}, "a fit with clinical covariates"),
         ('parameters = ["learningrate"]', {}, 'Did you mean "learning_rate"'),
@@ -98,6 +101,21 @@ def test_any_other_coding_must_name_its_positive_class(study):
 def test_a_prediction_that_cannot_be_honest_is_refused(study, text, columns, message):
     with pytest.raises(RlfmriError, match=message):
         check_prediction(study.job(text, **columns), study.plan)
+
+
+def test_a_measure_between_later_visits_does_not_make_its_start_a_baseline(study):
+    later = '[measures.drift]\nkind = "change"\nbefore = "bdi_post"\nafter = "bdi_fu"'
+    job = study.job('columns = ["bdi_post"]', later, bdi_post=np.r_[0:24], bdi_fu=np.r_[1:25])
+    with pytest.raises(RlfmriError, match="seems to come from after"):
+        check_prediction(job, study.plan)
+
+
+def test_a_numbered_session_after_the_first_is_a_follow_up(study):
+    job = study.job()
+    given = job.study, job.study.prediction, people_tables(job)
+    refuse_late_session(*given, "v2", ["v10", "v2"], "here")
+    with pytest.raises(RlfmriError, match="is a follow-up"):
+        refuse_late_session(*given, "v10", ["v10", "v2"], "here")
 
 
 def test_a_group_tests_clusters_are_refused_as_regions(study):
