@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter
 
 from bids_app.settings.study import Study
-from bids_app.workflows.group import run_group
+from bids_app.workflows.group.run import run_group
 from bids_app.workflows.handover import ContrastMaps, FirstLevels
 from bids_app.workflows.job import Job
 

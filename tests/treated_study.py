@@ -9,7 +9,7 @@ from bids_app.cli import app
 from bids_app.dataset.simulated_fmriprep import write_simulated_run
 from bids_app.simulation import demo
 from bids_app.simulation.bold import Activation
-from bids_app.workflows.demo import EVENT_COLUMNS
+from bids_app.workflows.simulation.demo import EVENT_COLUMNS
 
 CENTER, RADIUS = (12, 10, -8), 26
 TASK = """

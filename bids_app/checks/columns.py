@@ -1,8 +1,8 @@
 """What the columns of the checks' tables mean, for their sidecars."""
 
-from collections.abc import Iterable
+from functools import partial
 
-from bids_app.dataset.derivatives import Json
+from bids_app.dataset.derivatives import describe_columns
 from bids_app.dataset.trial_table import COLUMNS
 
 BINOMIAL = "The one-sided binomial p of {} against chance: a flag, as choices are not independent."
@@ -54,5 +54,4 @@ MEANINGS = COLUMNS | {
 }
 
 
-def described(columns: Iterable[str]) -> Json:
-    return {name: {"Description": MEANINGS[name]} for name in columns if name in MEANINGS}
+described = partial(describe_columns, MEANINGS)

@@ -25,8 +25,8 @@ def add_tools(tools: Any) -> None:
 def _predict(arguments: argparse.Namespace) -> None:
     from bids_app.prediction.saved import USE
     from bids_app.workflows.job import Job
-    from bids_app.workflows.prediction_model import load_model
-    from bids_app.workflows.scoring import score_people, scoring_study
+    from bids_app.workflows.prediction.model import load_model
+    from bids_app.workflows.prediction.scoring import score_people, scoring_study
 
     model, output_dir = load_model(arguments.model), arguments.output_dir
     config, fmriprep_dir = app.input_paths(arguments)

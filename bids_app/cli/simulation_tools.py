@@ -126,20 +126,20 @@ def _single_setting(text: str) -> "Setting":
 
 
 def _simulate(options: argparse.Namespace) -> None:
-    from bids_app.workflows.simulated_dataset import simulate_dataset
+    from bids_app.workflows.simulation.dataset import simulate_dataset
 
     simulate_dataset(options)
     print(f"Simulated a study in {options.folder}")
 
 
 def _recover(options: argparse.Namespace) -> None:
-    from bids_app.workflows.recovery import recover
+    from bids_app.workflows.simulation.recovery import recover
 
     _show(recover(options, _fitting(options)), options)
 
 
 def _power(options: argparse.Namespace) -> None:
-    from bids_app.workflows.power import power
+    from bids_app.workflows.simulation.power import power
 
     _show(power(options, _fitting(options)), options)
 

@@ -42,7 +42,7 @@ def build_parser() -> Parser:
 
 
 def _demo(arguments: argparse.Namespace) -> None:
-    from bids_app.workflows.demo import simulate_demo
+    from bids_app.workflows.simulation.demo import simulate_demo
 
     folder = arguments.folder
     simulate_demo(

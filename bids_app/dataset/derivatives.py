@@ -40,6 +40,11 @@ def sidecar(path: Path) -> Path:
     return path.with_name(path.name.split(".")[0] + ".json")
 
 
+def describe_columns(meanings: Mapping[str, str], columns: Iterable[str]) -> Json:
+    """Return a sidecar's entries for those of a table's columns that have a stated meaning."""
+    return {name: {"Description": meanings[name]} for name in columns if name in meanings}
+
+
 def sources(dataset: str, paths: Iterable[str]) -> list[str]:
     """Return BIDS URIs for paths relative to "raw", "fmriprep" or "", the output itself."""
     return [f"bids:{dataset}:{path}" for path in paths]

@@ -1,9 +1,5 @@
 """What the columns of the clinical tables mean, for their sidecars."""
 
-from collections.abc import Iterable
-
-from bids_app.dataset.derivatives import Json
-
 FIT = {
     "parameter": "The model's parameter.",
     "condition": "The condition; n/a for a parameter that all conditions share.",
@@ -51,7 +47,3 @@ SAMPLE = {
     "test": "Welch's test of equal means, or Fisher's exact test of equal shares.",
     "p": "Its two-sided p for the variable across all groups, uncorrected.",
 }
-
-
-def described(columns: Iterable[str], meanings: dict[str, str]) -> Json:
-    return {name: {"Description": meanings[name]} for name in columns}

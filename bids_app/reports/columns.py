@@ -1,8 +1,8 @@
 """What the columns of the behavioural tables mean, for their sidecars."""
 
-from collections.abc import Iterable
+from functools import partial
 
-from bids_app.dataset.derivatives import Json
+from bids_app.dataset.derivatives import describe_columns
 from bids_app.dataset.trial_table import COLUMNS
 
 MEANINGS = COLUMNS | {
@@ -43,5 +43,4 @@ MEANINGS |= {
 }
 
 
-def described(columns: Iterable[str]) -> Json:
-    return {name: {"Description": MEANINGS[name]} for name in columns if name in MEANINGS}
+described = partial(describe_columns, MEANINGS)

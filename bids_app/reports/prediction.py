@@ -1,6 +1,7 @@
 """Figures of a prediction, and what the columns of its tables mean."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 import nibabel as nib
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from bids_app.dataset.derivatives import Json
+from bids_app.dataset.derivatives import describe_columns
 from bids_app.reports.figures import new_figure, projections
 
 CALIBRATION_GROUPS = 4
@@ -66,8 +67,7 @@ MEANINGS |= {
 }
 
 
-def described(columns: Iterable[str]) -> Json:
-    return {name: {"Description": MEANINGS[name]} for name in columns if name in MEANINGS}
+described = partial(describe_columns, MEANINGS)
 
 
 def roc_curves(people: pd.DataFrame) -> Figure:

@@ -1,8 +1,8 @@
 """What the columns of the simulation tools' tables mean, for their sidecars."""
 
-from collections.abc import Iterable
+from functools import partial
 
-from bids_app.dataset.derivatives import Json
+from bids_app.dataset.derivatives import describe_columns
 from bids_app.reports.columns import MEANINGS as OF_FITS
 
 MEANINGS = OF_FITS | {
@@ -40,5 +40,4 @@ MEANINGS = OF_FITS | {
 }
 
 
-def described(columns: Iterable[str]) -> Json:
-    return {name: {"Description": MEANINGS[name]} for name in columns if name in MEANINGS}
+described = partial(describe_columns, MEANINGS)

@@ -9,11 +9,13 @@ from bids_app.models.sequences import arrange
 from bids_app.simulation.agents import Agents
 from bids_app.simulation.bold import Activation
 from bids_app.simulation.tasks import bandit_task
+from bids_app.simulation.timing import Timing, timed
 
 MODEL = "rw+stick"
 MEANS = np.array([-0.6, 1.2, 0.7])
 SPREADS = np.array([0.7, 0.35, 0.35])
 BLOCKS, BLOCK_LENGTH, BLOCKS_A_RUN = 6, 20, 3
+TIMING = Timing(response=(0.4, 1.2), cue=0, delay=(2, 4), outcome=0, rest=(2, 4))
 MISS_RATE = 0.03
 RIGHT_STRIATUM, LEFT_STRIATUM, VMPFC = (18, 10, -6), (-18, 10, -6), (0, 44, -10)
 RADIUS = 10
@@ -30,27 +32,14 @@ def simulate_people(n_people: int, rng: np.random.Generator) -> tuple[pd.DataFra
     )
     people["age"] = rng.integers(19, 60, n_people)
     people["anhedonia"] = rng.permutation(np.linspace(0, 40, n_people).round().astype(int))
-    return people, _timed(_with_misses(trials, rng), rng)
+    trials = _with_misses(trials.assign(run=(trials["block"] - 1) // BLOCKS_A_RUN + 1), rng)
+    return people, timed(trials, TIMING, rng)
 
 
 def _with_misses(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """A miss changes nothing that is learned, so it can be put in afterwards."""
-    misses = trials.loc[rng.random(len(trials)) < MISS_RATE, ["participant_id", "block"]]
+    misses = trials.loc[rng.random(len(trials)) < MISS_RATE, ["participant_id", "run", "block"]]
     return pd.concat([trials, misses]).sort_index(kind="stable").reset_index(drop=True)
-
-
-def _timed(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    n, answered = len(trials), trials["choice"].notna()
-    trials["run"] = (trials["block"] - 1) // BLOCKS_A_RUN + 1
-    response, delay, rest = rng.uniform(0.4, 1.2, n), rng.uniform(1, 3, n), rng.uniform(2, 4, n)
-    length = pd.Series(response + delay + rest)
-    onset = 6 + length.groupby([trials["participant_id"], trials["run"]]).cumsum() - length
-    return trials.assign(
-        onset=onset.round(3),
-        duration=0,
-        response_time=pd.Series(response).where(answered).round(3),
-        feedback_onset=(onset + response + delay).where(answered).round(3),
-    )
 
 
 def activations(run: pd.DataFrame, anhedonia: float, rng: np.random.Generator) -> list[Activation]:
@@ -58,7 +47,7 @@ def activations(run: pd.DataFrame, anhedonia: float, rng: np.random.Generator) -
     error, value = run["prediction_error"], run["chosen_value"]
     left, right, frontal = np.array([4, 7 - anhedonia * 0.15, 6]) + 0.6 * rng.standard_normal(3)
     return [
-        Activation(LEFT_STRIATUM, RADIUS, run["feedback_onset"], 0, left * error),
-        Activation(RIGHT_STRIATUM, RADIUS, run["feedback_onset"], 0, right * error),
+        Activation(LEFT_STRIATUM, RADIUS, run["outcome_onset"], 0, left * error),
+        Activation(RIGHT_STRIATUM, RADIUS, run["outcome_onset"], 0, right * error),
         Activation(VMPFC, RADIUS, run["onset"], 0, frontal * value),
     ]

@@ -4,15 +4,15 @@ from collections import Counter
 
 from bids_app.errors import RlfmriError, listing
 from bids_app.reports.overview import overview
-from bids_app.workflows.behavior import Plan
-from bids_app.workflows.checks import check_checks
-from bids_app.workflows.clinical import check_clinical
-from bids_app.workflows.group import check_group
+from bids_app.workflows.behavior.run import Plan
+from bids_app.workflows.checks.run import check_checks
+from bids_app.workflows.clinical.run import check_clinical
+from bids_app.workflows.group.run import check_group
 from bids_app.workflows.job import Job
 from bids_app.workflows.levels import checked_plan
-from bids_app.workflows.participant import check_first_level
-from bids_app.workflows.prediction import check_prediction
-from bids_app.workflows.visits import raise_together
+from bids_app.workflows.participant.run import check_first_level
+from bids_app.workflows.participant.visits import raise_together
+from bids_app.workflows.prediction.run import check_prediction
 
 
 def dry_run(job: Job, level: str) -> None:

@@ -17,16 +17,20 @@ from bids_app.errors import DataError, MissingInputError, NoMatchError, listing
 from bids_app.labels import label
 from bids_app.models.model import Model
 from bids_app.progress import console
-from bids_app.workflows import reports
-from bids_app.workflows.behavior import Plan, current_behavior, plan_behavior, run_behavior
-from bids_app.workflows.checks import check_checks, run_checks
-from bids_app.workflows.clinical import check_clinical, run_clinical
-from bids_app.workflows.flow import run_flow
-from bids_app.workflows.group import run_group
+from bids_app.workflows.behavior.run import Plan, current_behavior, plan_behavior, run_behavior
+from bids_app.workflows.checks.run import check_checks, run_checks
+from bids_app.workflows.clinical.flow import run_flow
+from bids_app.workflows.clinical.run import check_clinical, run_clinical
+from bids_app.workflows.group.run import run_group
 from bids_app.workflows.handover import Exclusion, ModelEvents
 from bids_app.workflows.job import Job
-from bids_app.workflows.participant import check_first_level, current_first_levels, run_first_levels
-from bids_app.workflows.prediction import check_prediction, run_prediction
+from bids_app.workflows.participant.run import (
+    check_first_level,
+    current_first_levels,
+    run_first_levels,
+)
+from bids_app.workflows.prediction.run import check_prediction, run_prediction
+from bids_app.workflows.reports import run as reports
 
 NOT_REQUESTED = "not in --participant-label"
 LIBRARIES = ["numpy", "scipy", "pandas", "nibabel", "nilearn", "pybids", "nipype", "cmdstanpy"]

@@ -63,7 +63,8 @@ class People(Participants):
     def presumed_nonresponders(self) -> list[str]:
         """Name those whose response is presumed, since a slip in a table looks like a dropout."""
         return [
-            f'In "{name}" these count as nonresponders, having no {measure.after}: {listing(gone, len(gone))}.'
+            f'In "{name}" these count as nonresponders, having no {measure.after}: '
+            f"{listing(gone, len(gone))}."
             for name, measure in self.measures.items()
             if measure.dropouts == "nonresponder" and len(gone := dropouts(self._scores(name)))
         ]

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from bids_app.checks.measures import person_measures, scored_choices
 from bids_app.errors import DataError, UsageError
 from bids_app.settings.study import Study
-from bids_app.workflows.exclusions import apply_exclusions
+from bids_app.workflows.behavior.exclusions import apply_exclusions
 from bids_app.workflows.job import Job
 
 

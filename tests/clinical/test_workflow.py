@@ -10,10 +10,10 @@ from benchmarks import null_studies
 from bids_app.cli.app import main
 from bids_app.errors import RlfmriError
 from bids_app.settings.study import load_study
-from bids_app.workflows.behavior import plan_behavior
-from bids_app.workflows.clinical import check_clinical, run_clinical
-from bids_app.workflows.clinical_plan import plan_analyses
-from bids_app.workflows.flow import run_flow
+from bids_app.workflows.behavior.run import plan_behavior
+from bids_app.workflows.clinical.flow import run_flow
+from bids_app.workflows.clinical.plan import plan_analyses
+from bids_app.workflows.clinical.run import check_clinical, run_clinical
 from bids_app.workflows.handover import ContrastMaps, Exclusion, FirstLevels
 from bids_app.workflows.job import Job
 from tests.clinical.studies import MEANS, SPREADS, people_of, play, read, write_study
@@ -160,7 +160,7 @@ def test_the_flow_has_every_exclusion_and_a_behaviour_rerun_keeps_the_imaging_on
         return {"left_out": [{"participant_id": who, "reason": "no value"}]}
 
     check = {"kind": "section", "title": "A check"} | left("sub-03")
-    prediction = {"kind": "section", "title": "Prediction"} | left("sub-04")
+    prediction = {"kind": "section", "title": "Prediction", "of_group_level": True} | left("sub-04")
     test = {"kind": "map", "test": "a", "contrast": "pe", "design": None, "formula": "responder"}
     test |= {"participants": list(PEOPLE.index[2:12])} | left("sub-13")
     run_flow(job, plan, [test, prediction, check], levels)

@@ -15,7 +15,7 @@ from bids_app.dataset.fmriprep import find_scan, fmriprep_root
 from bids_app.dataset.raw import entities_of
 from bids_app.errors import DataError, MissingInputError, UsageError
 from bids_app.settings.first_level import Confounds, FirstLevel
-from bids_app.workflows.participant import match_images, run_first_levels
+from bids_app.workflows.participant.run import match_images, run_first_levels
 from tests.scanned_study import ScannedStudy
 from tests.shared import shared
 

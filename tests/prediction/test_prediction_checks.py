@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from bids_app.errors import RlfmriError
 from bids_app.settings.study import Study
-from bids_app.workflows.behavior import plan_behavior
+from bids_app.workflows.behavior.run import plan_behavior
 from bids_app.workflows.job import Job
 from bids_app.workflows.people import people_tables
-from bids_app.workflows.prediction import check_prediction
-from bids_app.workflows.prediction_leaks import refuse_late_session
-from bids_app.workflows.prediction_plan import plan_prediction
+from bids_app.workflows.prediction.leaks import refuse_late_session
+from bids_app.workflows.prediction.plan import plan_prediction
+from bids_app.workflows.prediction.run import check_prediction
 from tests.treated_study import EM, TASK, write_study, write_table
 
 RESPONSE = """

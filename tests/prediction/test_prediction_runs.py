@@ -14,7 +14,7 @@ from bids_app.cli import tools
 from bids_app.glm.region_tests import bend_correlation
 from bids_app.glm.regions import sphere
 from bids_app.models.rules import delta
-from bids_app.workflows import prediction_analysis
+from bids_app.workflows.prediction import analysis as prediction_analysis
 from tests.treated_study import CENTER, EM, EXAMPLE, RADIUS, rlfmri, write_study, write_table
 
 OUTPUT = "derivatives/rlfmri/group"

@@ -11,7 +11,7 @@ from bids_app.settings.study import load_study
 from bids_app.simulation.population import BROWN_GRID, grid_cells, typical_population
 from bids_app.simulation.power import power_table
 from bids_app.simulation.recovery import confusion
-from bids_app.workflows import simulated_setup
+from bids_app.workflows.simulation import setup as simulated_setup
 from tests.shared import REPOSITORY, shared
 
 SMALL = "--task queirazza --models rw --people 12 --method em --nprocs 1"

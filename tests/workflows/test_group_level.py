@@ -9,7 +9,7 @@ from scipy import stats
 from bids_app.errors import DataError, UsageError
 from bids_app.glm.region_tests import bend_correlation
 from bids_app.settings.group import Group
-from bids_app.workflows.group import check_group
+from bids_app.workflows.group.run import check_group
 from tests.group_study import AFFINE, BLOB, CENTER, GroupStudy, identifiers, noise
 
 SPHERE = f"tests = {{}}\nregions.core.center = {CENTER}\n[group.region_tests.a]\n"

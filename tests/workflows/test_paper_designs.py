@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bids_app.glm.hrf import convolve
-from bids_app.workflows.participant import run_first_levels
+from bids_app.workflows.participant.run import run_first_levels
 from tests.scanned_study import GAIN, ScannedStudy, in_plant
 from tests.shared import REPOSITORY
 

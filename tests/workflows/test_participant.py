@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bids_app.errors import DataError, MissingInputError, UsageError
-from bids_app.workflows import participant
 from bids_app.workflows.handover import Exclusion
-from bids_app.workflows.participant import (
+from bids_app.workflows.participant import run as participant
+from bids_app.workflows.participant.run import (
     check_first_level,
     current_first_levels,
     first_level_summaries,

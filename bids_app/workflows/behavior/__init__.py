@@ -1,0 +1,1 @@
+"""The cohort's fits, and their tables and signals."""

@@ -1,0 +1,185 @@
+"""The tables and events files of the behavior level."""
+
+from dataclasses import asdict, dataclass
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from bids_app.dataset.derivatives import Json, Outputs, sources
+from bids_app.errors import listing
+from bids_app.labels import label
+from bids_app.models.evaluate import signals
+from bids_app.models.model import Model
+from bids_app.reports.columns import described
+from bids_app.workflows.behavior.fits import Cohort
+from bids_app.workflows.handover import ModelEvents
+from bids_app.workflows.job import Job
+
+
+@dataclass(frozen=True)
+class Result:
+    cohort: Cohort
+    entry: str
+    model: Model
+    fit: Json
+
+    @property
+    def place(self) -> str:
+        session = f" in session {self.cohort.session}" if self.cohort.session else ""
+        part = f" where {' is '.join(self.cohort.within)}" if self.cohort.within else ""
+        return f'Model "{self.model.name}"{session}{part}'
+
+    @property
+    def failure(self) -> str:
+        return f"{self.place} failed its diagnostics: {'; '.join(self.fit['failures'])}."
+
+    def table(self, name: str) -> pd.DataFrame:
+        table = pd.DataFrame(self.fit[name])
+        if self.cohort.session and "session" not in table:
+            table.insert(0, "session", self.cohort.session)
+        return (
+            table.drop(columns="condition")
+            if "condition" in table and "condition" not in self.cohort.trials
+            else table
+        )
+
+
+def write_results(job: Job, trials: pd.DataFrame, results: list[Result], outputs: Outputs) -> Json:
+    """A fit that failed shows in the comparison, but gives no parameters or signals."""
+    settings, stem = job.study.behavior, f"group/task-{job.study.task.name}"
+    summary: Json = {
+        "fingerprint": outputs.fingerprint,
+        "faults": [],
+        "events": [],
+        "selected": [],
+        "files": {},
+    }
+    summary["notes"] = [result.failure for result in results if result.fit["failures"]]
+
+    def write(name: str, tables: list[pd.DataFrame], about: Json) -> None:
+        table = pd.concat(tables, ignore_index=True)
+        summary["files"][name] = f"{stem}_{name}.tsv"
+        outputs.table(summary["files"][name], table, about | described(table.columns))
+
+    columns = dict.fromkeys(["participant_id", "session", "run", *trials])
+    write(
+        "trials",
+        [trials.reindex(columns=list(columns))],
+        {"Description": "Every trial, as understood."},
+    )
+    comparisons: dict[str, list[pd.DataFrame]] = {"comparison": [], "desc-within_comparison": []}
+    chosen = []
+    for _, same in groupby(results, key=lambda result: id(result.cohort)):
+        rivals = list(same)
+        table = _comparison(rivals)
+        if rivals[0].cohort.within:
+            comparisons["desc-within_comparison"].append(table)
+            continue
+        winner = _select(job, rivals, summary["faults"])
+        comparisons["comparison"].append(table.assign(selected=[r is winner for r in rivals]))
+        chosen += [winner] if winner else []
+    for name, tables in comparisons.items():
+        if tables:
+            write(name, tables, {"Description": "The models compared.", "Method": settings.method})
+
+    usable = [
+        r
+        for r in results
+        if not r.cohort.within and (settings.accept_failed_fits or not r.fit["failures"])
+    ]
+    for entry in dict.fromkeys(result.entry for result in usable):
+        own = [result for result in usable if result.entry == entry]
+        about = _about(job, own)
+        for name in "parameters", "population", "flags":
+            write(f"desc-{label(own[0].model.name)}_{name}", [r.table(name) for r in own], about)
+        for result in own:
+            events, undefined = _write_signals(job, result, about, outputs)
+            if any(result is winner for winner in chosen):
+                summary["events"] += map(asdict, events)
+                summary["faults"] += undefined
+                summary["selected"].append(
+                    {"session": result.cohort.session, "entry": entry, "model": result.model.name}
+                )
+    return summary
+
+
+def _about(job: Job, results: list[Result]) -> Json:
+    model = results[0].model
+    return {
+        "Model": model.name,
+        "Citation": model.rule.citation,
+        "Method": job.study.behavior.method,
+        "Parameters": {name: _finite(asdict(p)) for name, p in model.parameters.items()},
+        "FailedDiagnostics": [result.failure for result in results if result.fit["failures"]],
+    }
+
+
+def _finite(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value not in (None, np.inf, -np.inf)}
+
+
+def _comparison(rivals: list[Result]) -> pd.DataFrame:
+    from bids_app.fitting.comparison import random_effects_selection
+
+    cohort = rivals[0].cohort
+    keys = {"session": cohort.session} if cohort.session else {}
+    keys |= dict(zip(["column", "level"], cohort.within or (), strict=False))
+    table = pd.DataFrame(keys | {"model": r.model.name} | r.fit["criteria"] for r in rivals)
+    evidence = np.transpose([result.fit["log_evidence"] for result in rivals])
+    table = table.assign(**random_effects_selection(evidence))
+    table["converged"] = [not result.fit["failures"] for result in rivals]
+    return table.join(pd.DataFrame(result.fit["diagnostics"] for result in rivals))
+
+
+def _select(job: Job, rivals: list[Result], faults: list[str]) -> Result | None:
+    """A failed candidate blocks automatic selection, but not a named model."""
+    settings = job.study.behavior
+    eligible = [result for result in rivals if settings.regressor_model in (None, result.entry)]
+    failures = [result.failure for result in eligible if result.fit["failures"]]
+    if failures and not settings.accept_failed_fits:
+        faults += failures
+        faults.append(
+            f"No maps can be made from that. In {job.config}, raise behavior.mcmc.draws, narrow "
+            "the "
+            "priors, remove the model or name another as behavior.regressor_model. To go on "
+            "regardless, set behavior.accept_failed_fits = true."
+        )
+        return None
+    return min(eligible, key=lambda result: result.fit["criteria"]["ibic"])
+
+
+def _write_signals(
+    job: Job, result: Result, about: Json, outputs: Outputs
+) -> tuple[list[ModelEvents], list[str]]:
+    """Return the runs' files, and a fault if the model cannot follow someone's trials."""
+    whose, cohort, model = job.study.behavior.regressor_parameters, result.cohort, result.model
+    found = signals(model, cohort.sequences(job), np.array(result.fit["theta"][whose]))
+    events, lost = write_events(
+        cohort, model, found, about | {"RegressorParameters": whose}, outputs
+    )
+    fault = (
+        f"{result.place} has no valid trajectory for {listing(lost)} with the {whose} parameters. "
+        "Change behavior.regressor_parameters or behavior.regressor_model."
+    )
+    return events, [fault] if lost else []
+
+
+def write_events(
+    cohort: Cohort, model: Model, found: pd.DataFrame, about: Json, outputs: Outputs
+) -> tuple[list[ModelEvents], list[str]]:
+    """Write each run with the signals `found`; also return whom the model cannot follow."""
+    table = cohort.trials.join(found)
+    table = table[["onset", "duration", *table.columns.drop(["onset", "duration"])]]
+    metadata = about | described(table.columns)
+    events = []
+    for source, rows in table.groupby("source", sort=False):
+        name = f"{str(source).removesuffix('_events.tsv')}_desc-{label(model.name)}_events.tsv"
+        outputs.table(name, rows, metadata | {"Sources": sources("raw", [str(source)])})
+        events.append(
+            ModelEvents(
+                rows["participant_id"].iloc[0], cohort.session, str(source), name, model.name
+            )
+        )
+    lost = table.loc[found.index[found["choice_probability"].isna()], "participant_id"].unique()
+    return events, list(lost)

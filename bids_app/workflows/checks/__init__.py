@@ -1,0 +1,1 @@
+"""Model-free summaries and checks of the regressor model."""

@@ -1,0 +1,1 @@
+"""Further fits with covariates, and the flow of participants."""

@@ -1,0 +1,101 @@
+"""The group level: whole-brain tests, then tests of regions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+import pandas as pd
+
+from bids_app.dataset.derivatives import Json
+from bids_app.errors import DataError, listing
+from bids_app.labels import distinct_labels
+from bids_app.progress import console
+from bids_app.settings.regions import RegionTest
+from bids_app.settings.sample import MapSample
+from bids_app.workflows.group.maps import run_map_test
+from bids_app.workflows.group.masks import region_inputs
+from bids_app.workflows.group.plan import plan_test, sample_of, sessions_of, targets
+from bids_app.workflows.group.region_plan import plan_regions, stand_in_signal
+from bids_app.workflows.group.regions import run_region_test
+from bids_app.workflows.handover import FirstLevels
+from bids_app.workflows.job import Job
+from bids_app.workflows.people import people_tables
+from bids_app.workflows.schedule import schedule
+
+
+def run_group(job: Job, first_levels: FirstLevels, parameters: pd.DataFrame) -> list[Json]:
+    """Run every test that is not up to date, and return one summary a test and contrast.
+
+    A summary's "kind" is "map" or "regions". Every test is checked before any is run.
+    """
+    if not first_levels.maps:
+        raise DataError("Nobody has first-level maps. Check the exclusions.")
+    _check_names(job)
+    participants = people_tables(job)
+    plans = []
+    for name, test in job.study.group.tests.items():
+        place = f"{job.config}: [group.tests.{name}]"
+        for target in targets(test, first_levels, place):
+            plans.append(plan_test(name, test, target, first_levels, participants, place))
+    regions = [
+        plan
+        for name, test in _region_tests(job).items()
+        for plan in plan_regions(job, name, test, first_levels, participants, parameters, plans)
+    ]
+    maps = _run(job, "Group maps", {plan.key: partial(run_map_test, job, plan) for plan in plans})
+    files = {key: summary["files"] for key, summary in maps.items()}
+    calls = {each.plan.key: partial(run_region_test, job, each, files) for each in regions}
+    return [*maps.values(), *_run(job, "Regions", calls).values()]
+
+
+def check_group(job: Job, people: pd.DataFrame) -> None:
+    """Check formulas, sessions and subsets against a table of participant_id and session."""
+    _check_names(job)
+    participants = people_tables(job)
+    visits: dict[str, set[str | None]] = {}
+    for row in people.to_dict("records"):
+        session = row.get("session")
+        visits.setdefault(row["participant_id"], set()).add(None if pd.isna(session) else session)
+    tables: dict[str, Mapping[str, MapSample]] = {
+        "tests": job.study.group.tests,
+        "region_tests": _region_tests(job),
+    }
+    for table, tests in tables.items():
+        for name, test in tests.items():
+            place = f"{job.config}: [group.{table}.{name}]"
+            sessions = sessions_of(test, set().union(*visits.values()), place)
+            present = [who for who in visits if visits[who] >= set(sessions)]
+            signal = stand_in_signal(test, present, place) if isinstance(test, RegionTest) else None
+            sample_of(test, present, sessions, participants, signal, place)
+
+
+def _region_tests(job: Job) -> dict[str, RegionTest]:
+    group = job.study.group
+    searched = {test.within for test in group.tests.values()}
+    return group.region_tests or ({"mean": RegionTest()} if set(group.regions) - searched else {})
+
+
+def _check_names(job: Job) -> None:
+    distinct_labels(job.study.group.tests, f"{job.config}: [group.tests]")
+    distinct_labels(job.study.group.region_tests, f"{job.config}: [group.region_tests]")
+    for name in job.study.group.regions:
+        region_inputs(job, name)
+
+
+def _run(job: Job, title: str, calls: Mapping[str, Callable[[], Json]]) -> dict[str, Json]:
+    summaries = schedule(job, title, calls)
+    lines = (line for summary in summaries.values() for line in _remarks(summary))
+    for line in dict.fromkeys(lines):
+        console.print(line)
+    return summaries
+
+
+def _remarks(summary: Json) -> Iterator[str]:
+    start = ", ".join(filter(None, [summary["test"], summary["design"], summary["contrast"]]))
+    people = [
+        f"{person['participant_id']} ({person['reason']})"
+        for person in summary["left_out"]
+        if not person["reason"].startswith("outside the subset")
+    ]
+    if people:
+        yield f"{start}: left out {listing(people)}."
+    yield from (f"{start}: {note}" for note in summary["notes"])

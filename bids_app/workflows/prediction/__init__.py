@@ -1,0 +1,1 @@
+"""Predicting an outcome, and scoring new people."""

@@ -1,0 +1,1 @@
+"""The demo, simulated datasets, recovery and power."""
