@@ -48,10 +48,15 @@ def write_study(root, people=16, scanned=True, sessions=(None,)):
         for session in sessions:
             parts = [who, f"ses-{session}"] if session else [who]
             source = f"{'/'.join(parts)}/func/{'_'.join(parts)}_task-bandit_events.tsv"
-            write_table(root / source, run.rename(columns={"outcome": "reward"})[EVENT_COLUMNS])
+            write_table(
+                root / source,
+                run.rename(columns={"outcome": "reward", "outcome_onset": "feedback_onset"})[
+                    EVENT_COLUMNS
+                ],
+            )
         if scanned:
             signal = (1 + 12 * responds) * run["prediction_error"]
-            plant = Activation(CENTER, RADIUS, run["feedback_onset"], 0, signal)
+            plant = Activation(CENTER, RADIUS, run["outcome_onset"], 0, signal)
             volumes = math.ceil(run["onset"].max() / 2 + 10)
             write_simulated_run(root / "derivatives/fmriprep", source, 2, volumes, [plant], rng, 12)
     return table

@@ -111,7 +111,7 @@ def test_a_measure_between_later_visits_does_not_make_its_start_a_baseline(study
 
 
 def test_a_numbered_session_after_the_first_is_a_follow_up(study):
-    job = study.job()
+    job = study.job("")
     given = job.study, job.study.prediction, people_tables(job)
     refuse_late_session(*given, "v2", ["v10", "v2"], "here")
     with pytest.raises(RlfmriError, match="is a follow-up"):
