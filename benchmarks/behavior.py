@@ -11,6 +11,7 @@ from cohorts import WORK, queirazza_cohort
 
 QUEIRAZZA = ["hgf", "dynamic", "dynamic+stick", "pearce_hall", "k1"]
 CASES = [
+    (1000, 180, "em", QUEIRAZZA, "--dry-run"),
     (37, 180, "em", QUEIRAZZA),
     (100, 180, "em", QUEIRAZZA),
     (1000, 180, "em", QUEIRAZZA),
@@ -28,7 +29,7 @@ models = {}
 """
 
 
-def measure(people, n_trials, method, models):
+def measure(people, n_trials, method, models, *options):
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         trials = queirazza_cohort(1, people, n_trials)
@@ -52,7 +53,7 @@ def measure(people, n_trials, method, models):
             WORK,
         ]
         start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, "the run failed"
         return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20

@@ -84,9 +84,9 @@ class Variable:
 def _levels(cells: pd.Series, reference: str | None, place: str) -> pd.Series:
     cells = cells.astype(str)
     levels = sorted(cells.unique(), key=lambda level: natural_order(level.lower()))
-    if len({level.lower() for level in levels}) < len(levels):
+    if len({level.lower().rstrip(".,;") for level in levels}) < len(levels):
         raise DataError(
-            f'{place}: levels of "{cells.name}" differ by letter case alone: {listing(levels)}. '
+            f'{place}: levels of "{cells.name}" differ by case or a stop alone: {listing(levels)}. '
             "Spell each level one way."
         )
     if reference is not None and reference not in levels:

@@ -66,3 +66,13 @@ def test_long_tables_join_by_identifier_and_session(tmp_path):
     (tmp_path / "phenotype/mood.tsv").write_text(rows + "sub-2\tses-pre\t6\n")
     with pytest.raises(RlfmriError, match="several rows for sub-2"):
         read_participants(tmp_path).table(["bdi_pre"], people, None, "here")
+
+
+def test_letter_case_and_unicode_forms_in_a_table_of_people_make_no_difference(tmp_path):
+    groups = ["caf\u00e9", "tea", "cafe\u0301", "TEA", "CAF\u00c9", "\uff54ea", "caf\u00e9", "tea"]
+    rows = [f"{'SUB' if i % 3 else 'sub'}-{i}\t{group}\n" for i, group in enumerate(groups)]
+    (tmp_path / "participants.tsv").write_text("".join(["PARTICIPANT_ID\tGroup\n", *rows]), "utf-8")
+    table = read_participants(tmp_path).table(["group"], [f"sub-{i}" for i in range(8)], None, "")
+    assert list(table["group"]) == ["caf\u00e9", "tea"] * 4
+    with pytest.raises(RlfmriError, match="Spell each level one way"):
+        design_matrix("group", table.assign(group=[*table["group"][:7], "tea."]), "")

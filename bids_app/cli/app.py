@@ -52,6 +52,12 @@ def build_parser() -> Parser:
         metavar="N",
         help="(default: that of the last behavioural fit in OUTPUT_DIR, or 0)",
     )
+    add(
+        "--skip-bids-validation",
+        "--skip_bids_validator",
+        action="store_true",
+        help="accepted for compatibility; rlfmri checks only what it reads",
+    )
     parser.add_version()
     return parser
 

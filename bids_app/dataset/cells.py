@@ -10,6 +10,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
+import pandas as pd
+
 from bids_app.settings.columns import Column
 
 NOT_AVAILABLE = "n/a"
@@ -31,7 +33,7 @@ def tidy(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return unicodedata.normalize("NFKC", " ".join(text.split()))
 
 
 def identity(text: str) -> str:
@@ -93,3 +95,12 @@ def number(text: str) -> float:
             "has a comma in a number. Save the file with decimal points and no thousands marks."
         )
     raise CellError("is not a number. Correct the cell, or give the field a recode or missing.")
+
+
+def spellings(labels: pd.Series, declared: Iterable[str] = ()) -> dict[str, str]:
+    """Map each label to one spelling of it: the study file's, or else the commonest."""
+    counts = labels.value_counts().sort_index().sort_values(kind="stable", ascending=False)
+    preferred: dict[str, str] = {}
+    for text in [*declared, *counts.index]:
+        preferred.setdefault(identity(text), text)
+    return {text: preferred[identity(text)] for text in counts.index}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from bids_app.dataset.cells import fits, identity, tidy
+from bids_app.dataset.cells import fits, spellings, tidy
 from bids_app.dataset.problems import Problems
 from bids_app.dataset.trial_rows import TrialRows
 from bids_app.dataset.trial_table import OPTION_SEPARATOR
@@ -12,15 +12,6 @@ from bids_app.errors import listing
 from bids_app.labels import natural_order
 from bids_app.settings.columns import Options
 from bids_app.settings.task import Task
-
-
-def spellings(labels: pd.Series, declared: Iterable[str]) -> dict[str, str]:
-    """Map each label to one spelling of it: the study file's, or else the commonest."""
-    counts = labels.value_counts().sort_index().sort_values(kind="stable", ascending=False)
-    preferred: dict[str, str] = {}
-    for text in [*declared, *counts.index]:
-        preferred.setdefault(identity(text), text)
-    return {text: preferred[identity(text)] for text in counts.index}
 
 
 def joined(options: Iterable[str]) -> str:

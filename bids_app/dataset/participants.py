@@ -5,13 +5,14 @@ each session, as `bdi_pre`; a phenotype column is also offered under its table's
 `bdi_total` for `total` in phenotype/bdi.tsv. A table's faults matter only if it is used.
 """
 
-from collections import defaultdict
+from collections import UserDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from bids_app.dataset.cells import spellings
 from bids_app.dataset.tables import read_table
 from bids_app.errors import DataError, UsageError, listing, suggestion
 
@@ -49,14 +50,29 @@ class _Column:
                     f"Name one of: {listing(f'{self.name}_{label}' for label in sessions)}."
                 )
             rows = rows[rows["session_id"] == wanted]
-        return rows.set_index("participant_id")[self.name]
+        cells = rows.set_index("participant_id")[self.name]
+        return cells.map(spellings(cells)).astype("str")
+
+
+class _Columns(UserDict[str, list[_Column]]):
+    """Columns by name, in any letter case unless two differ by that alone."""
+
+    def _spelt(self, name: object) -> str | None:
+        alike = [known for known in self.data if known.lower() == str(name).lower()]
+        return str(name) if name in alike else alike[0] if len(alike) == 1 else None
+
+    def __contains__(self, name: object) -> bool:
+        return self._spelt(name) is not None
+
+    def __getitem__(self, name: str) -> list[_Column]:
+        return self.data[self._spelt(name) or name]
 
 
 @dataclass(frozen=True)
 class Participants:
     """The columns of a dataset's tables of people."""
 
-    columns: dict[str, list[_Column]]
+    columns: _Columns
     faults: list[str]
 
     def table(
@@ -73,10 +89,13 @@ class Participants:
 
     def _column(self, name: str, session: str | None, place: str) -> pd.Series:
         if name not in self.columns:
-            remedy = suggestion(name, self.columns) if self.columns else "Add it to one of them."
+            remedy = (
+                suggestion(name, self.columns) if self.columns else "Add it, or mend its table."
+            )
             raise UsageError(
-                f'{place}: there is no column "{name}" in participants.tsv, the sessions tables '
-                f"or phenotype/. {' '.join([remedy, *self.faults])}"
+                "\n".join([*self.faults, ""])
+                + f'{place}: there is no column "{name}" in participants.tsv, the sessions tables '
+                f"or phenotype/. {remedy}"
             )
         found = self.columns[name]
         first, *others = (column.values(session, place) for column in found)
@@ -110,20 +129,24 @@ def read_participants(bids_dir: Path) -> Participants:
         if tables:
             for name, column in _offers(place, pd.concat(tables, ignore_index=True), prefix):
                 columns[name].append(column)
-    return Participants(dict(columns), faults)
+    return Participants(_Columns(columns), faults)
 
 
 def _read(path: Path, of_one_person: bool) -> pd.DataFrame:
-    rows = read_table(path)
+    rows = read_table(path).rename(
+        columns=lambda name: name.lower() if name.lower() in KEYS else name
+    )
     if of_one_person:
         rows["participant_id"] = path.parent.name
     if (key := KEYS[of_one_person]) not in rows:
         raise DataError(f"{path} has no column {key}, so it cannot be used. Add that column.")
     if (unnamed := rows.index[rows[key].isna()]).size:
         raise DataError(f"{path} has no {key} on line {listing(unnamed)}. Fill it in.")
-    rows["participant_id"] = "sub-" + rows["participant_id"].str.removeprefix("sub-")
+    rows["participant_id"] = "sub-" + rows["participant_id"].str.replace(
+        "(?i)^sub-", "", regex=True
+    )
     if "session_id" in rows:
-        rows["session_id"] = rows["session_id"].str.removeprefix("ses-")
+        rows["session_id"] = rows["session_id"].str.replace("(?i)^ses-", "", regex=True)
     return rows
 
 

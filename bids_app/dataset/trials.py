@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bids_app.dataset import trial_checks
+from bids_app.dataset.cells import spellings
 from bids_app.dataset.events import read_events
 from bids_app.dataset.gathering import gather
 from bids_app.dataset.implied_options import implied_options
-from bids_app.dataset.options import read_choices, spellings
+from bids_app.dataset.options import read_choices
 from bids_app.dataset.problems import Problems
 from bids_app.dataset.raw import Run, wanted_runs
 from bids_app.dataset.run_order import in_order_of_play

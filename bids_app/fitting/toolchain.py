@@ -63,7 +63,9 @@ def compiler() -> str:
         raise MissingInputError(
             f"MCMC needs CmdStan and a compiler, and CmdStan was not found. {REMEDY}"
         )
-    # conda's CmdStan has its own compiler beside it, which no activation has put on PATH.
+    # conda's CmdStan has its own compiler and make beside it, which no activation has put on PATH.
+    if (cmdstan.parent / "make").exists():
+        os.environ.setdefault("MAKE", str(cmdstan.parent / "make"))
     own = [str(path) for path in cmdstan.parent.glob("*-conda-*-g++")]
     for name in [*own, os.environ.get("CXX", "c++")]:
         if found := shutil.which(name):

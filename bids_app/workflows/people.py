@@ -30,7 +30,11 @@ class People(Participants):
         names = list(dict.fromkeys(names))
         known = [*self.columns, *self.measures]
         for name in names:
-            nearest = [] if name in known else get_close_matches(name, known, n=1)
+            nearest = (
+                []
+                if name in self.columns or name in self.measures
+                else get_close_matches(name, known, n=1)
+            )
             if nearest and nearest[0] in self.measures:
                 raise UsageError(
                     f'{place}: there is no column or measure "{name}". Did you mean "{nearest[0]}"?'
