@@ -124,13 +124,14 @@ def test_a_column_that_is_not_ones_and_zeros_is_no_accuracy(study, capsys):
         (1, 2, "rw", {}),
         (3, 3, "wsls", {}),
         pytest.param(3, 2, "rw", {"choice": "A", "outcome": 1}, marks=pytest.mark.acceptance),
-        pytest.param(3, 2, "random", {"block": np.arange(60)}, marks=pytest.mark.acceptance),
+        pytest.param(3, 2, "random", {"block": np.arange(60) // 4}, marks=pytest.mark.acceptance),
     ],
 )
 def test_odd_studies_are_checked_without_fault(tmp_path, people, arms, model, change):
     agents = Agents(get_model("rw"), np.ones((people, 2)), arms)
     write(tmp_path, bandit_task(agents, np.random.default_rng(0), 2, 10).assign(**change))
-    assert run(tmp_path, f'{TASK}{EM}models = "{model}"\naccept_failed_fits = true') == 0
+    task = TASK.replace('= "outcome"', '= { column = "outcome", values = [0, 1] }')
+    assert run(tmp_path, f'{task}{EM}models = "{model}"\naccept_failed_fits = true') == 0
     found = table(tmp_path, "checks_people")
     assert len(found) == people
     assert found["predictive_probability"].between(0.2, 1).all()
