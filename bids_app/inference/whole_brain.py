@@ -24,6 +24,7 @@ from bids_app.inference.permutation import (
 from bids_app.inference.tfce import tfce
 from bids_app.settings.group import Inference
 
+LEAST_FWHM_VOXELS = 2.5
 DECIDING_COLUMN = {"permutation": "p_perm", "mass": "p_perm_mass", "fwe": "p_fwe", "fdr": "q_fdr"}
 
 
@@ -143,14 +144,23 @@ def random_field_p(
 ) -> dict[str, Floats]:
     """Return the parametric columns for all of a map's clusters, given their sizes in voxels."""
     z, t = thresholds(settings, df)
+    sizes = np.append(sizes, 1)
     if settings.random_field == "spm":
         resels = random_field.resel_counts(lattice.mask, fwhm)
         p, p_fwe = random_field.spm_cluster_p(sizes / fwhm.prod(), t, df, resels)
     else:
         dlh = random_field.fsl_dlh(fwhm, df)
         p, p_fwe = random_field.fsl_cluster_p(sizes, z, int(lattice.mask.sum()), dlh)
-    p_fwe = np.minimum(_sides(settings) * p_fwe, 1)
-    return {"p_uncorrected": p, "p_fwe": p_fwe, "q_fdr": random_field.fdr(p)}
+    p, p_of_one_voxel, p_fwe = p[:-1], p[-1], np.minimum(_sides(settings) * p_fwe[:-1], 1)
+    # In a rough map the theory expects most clusters to be smaller than a voxel. Those are never
+    # seen, so all that are seen would look large, unless they are judged among their like.
+    seen = p / p_of_one_voxel if is_rough(fwhm) else p
+    return {"p_uncorrected": p, "p_fwe": p_fwe, "q_fdr": random_field.fdr(seen)}
+
+
+def is_rough(fwhm: Floats) -> bool:
+    """Whether a map is far from the continuous field that the theory takes it for."""
+    return bool(fwhm.min() < LEAST_FWHM_VOXELS)
 
 
 def voxel_q(fit: GroupFit, settings: Inference) -> Floats:

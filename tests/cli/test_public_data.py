@@ -141,7 +141,9 @@ def test_a_region_planted_under_the_events_of_ds005364_is_found_with_its_relatio
         assert run("ds005364", output, level, config, "--fmriprep-dir", tmp_path / "fmriprep") == 0
     for test, centre, sign in ("mean", STRIATUM, 1), ("phq", INSULA, -1):
         found = significant(output, "predictionError", test)
-        assert list(near(found, centre)) == [True]
-        assert list(found["sign"]) == [sign]
-        assert (found[["p_fwe", "q_fdr"]] < 0.05).all(axis=None)
+        assert near(found, centre)[0]
+        assert found["sign"].iloc[0] == sign
+        assert (found[["p_fwe", "q_fdr"]].iloc[0] < 0.001).all()
+        # One map in twenty may have a false cluster too, but not one of that size.
+        assert found["n_voxels"].iloc[1:].sum() < found["n_voxels"].iloc[0] / 4
     assert not near(significant(output, "chosenValue", "phq"), STRIATUM).any()

@@ -177,3 +177,19 @@ def test_known_places_are_labelled_in_mni_space_alone():
     known = ["right accumbens", "left amygdala", "left medial orbitofrontal", None]
     assert anatomical_labels(places, "space-MNI152NLin6Asym_res-2") == known
     assert anatomical_labels(places, "space-MNIPediatricAsym_cohort-2") == [None] * 4
+
+
+def test_topological_fdr_holds_its_level_in_rough_maps():
+    lattice, settings = (
+        Lattice(np.ones((20, 20, 20), bool), 18),
+        Inference(significance="fdr", permutations=0),
+    )
+    alarms = 0
+    for rng in map(np.random.default_rng, range(60)):
+        maps = ndimage.gaussian_filter(
+            rng.standard_normal((12, 20, 20, 20)), (0, 0.6, 0.6, 0.6), mode="wrap"
+        )
+        result = analyse(np.ones((12, 1)), maps.reshape(12, -1), None, lattice, settings, rng)
+        alarms += result.clusters["significant"].any()
+    assert (result.clusters["p_uncorrected"] < 0.05).all()
+    assert alarms <= 6

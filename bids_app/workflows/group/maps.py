@@ -14,7 +14,7 @@ from bids_app.glm.second_level import compares_unequal_groups, has_variance
 from bids_app.inference.atlas import anatomical_labels
 from bids_app.inference.clusters import Lattice
 from bids_app.inference.peaks import find_peaks
-from bids_app.inference.whole_brain import DECIDING_COLUMN, WholeBrain, analyse
+from bids_app.inference.whole_brain import DECIDING_COLUMN, WholeBrain, analyse, is_rough
 from bids_app.settings.group import Inference
 from bids_app.workflows.group.masks import coverage, person_masks, region_inputs, region_voxels
 from bids_app.workflows.group.plan import Plan, tested_last
@@ -22,8 +22,6 @@ from bids_app.workflows.job import Job
 
 NOTABLE_LOSS = 0.01
 """The share of the brain that one person may lack without a note."""
-LEAST_FWHM_VOXELS = 2.5
-"""Random field theory takes a map to be continuous, which a rougher one is far from."""
 CLUSTER_COLUMNS = {
     "cluster": "The cluster's number in the stat-cluster map, largest first.",
     "x": "The peak's position in mm, left to right.",
@@ -163,11 +161,11 @@ def _tables(
 
 
 def _too_rough(result: WholeBrain) -> str | None:
-    if not result.fwhm.min() < LEAST_FWHM_VOXELS:
+    if not is_rough(result.fwhm):
         return None
     return (
         f"The maps' smoothness is only {result.fwhm.min():.1f} voxels, so random-field p_fwe and "
-        "q_fdr are unreliable: even single voxels may get a small q."
+        "q_fdr are approximate, and q_fdr is stricter than SPM's."
     )
 
 
