@@ -17,6 +17,9 @@ SEARCH_EVERY = 10
 """Rounds between searches for people's better modes from fresh starts."""
 TOLERANCE = 0.1
 """The most that settled group means and SDs move between searches, in standard errors."""
+WOBBLE = 0.5
+"""The same for a move to and fro, which never ends if someone's two modes are nearly level."""
+MEMORY = 5
 LEAST_SD = 1e-3
 LEAST_STARTING_SD = 1.0
 """From a narrower start nobody can move, and EM would seem to have settled."""
@@ -37,13 +40,15 @@ def fit_em(problem: Problem, rng: np.random.Generator, rounds: int = ROUNDS) -> 
             f'Model "{problem.model.name}" gives some choices no probability at all, for any '
             "parameters tried. Check its fixed values and priors, and the scale of the outcomes."
         )
-    done, drift, earlier = 0, np.inf, group
-    while done < rounds and drift > TOLERANCE:
+    done, drifts, settled, earlier = 0, [np.inf], False, [group]
+    while done < rounds and not settled:
         done += 1
         b, group = _update_group(centring, here, group)
         if done == 2 or done % SEARCH_EVERY == 0:
             here = search(problem, here.x, group, rng)
-            drift, earlier = _drift(here, earlier, group), group
+            drifts = [_drift(here, then, group) / k for k, then in enumerate(earlier, start=1)]
+            settled = drifts[0] <= WOBBLE and min(drifts) <= TOLERANCE
+            earlier = [group, *earlier][:MEMORY]
         else:
             here = climb(problem, here, group)
     return Fit(
@@ -55,9 +60,9 @@ def fit_em(problem: Problem, rng: np.random.Generator, rounds: int = ROUNDS) -> 
         diagnostics={
             "rounds": done,
             "laplace_log_evidence": _log_evidence(here, group),
-            "drift": drift,
+            "drift": drifts[0],
         },
-        failures=[] if drift <= TOLERANCE else [f"EM had not settled after {done} rounds"],
+        failures=[] if settled else [f"EM had not settled after {done} rounds"],
     )
 
 

@@ -10,6 +10,7 @@ from scipy import optimize, stats
 from scipy.special import logsumexp
 
 from benchmarks import sbc
+from benchmarks.cohorts import queirazza_cohort
 from bids_app.fitting.comparison import (
     integrated_bic,
     leave_one_choice_out,
@@ -94,6 +95,14 @@ def test_em_leaves_a_narrow_and_wrong_start(problem):
         fit_em(problem, rng()).b,
         atol=0.02,
     )
+
+
+@pytest.mark.acceptance
+def test_em_settles_though_someone_swaps_between_two_modes():
+    trials = queirazza_cohort(1, 100)
+    fit = fit_em(Problem.plain(model_named("dynamic+stick"), arrange(trials)), rng())
+    assert not fit.failures
+    assert 0.1 < fit.diagnostics["drift"] < 0.5
 
 
 def test_an_em_fit_that_has_not_settled_says_so(problem):

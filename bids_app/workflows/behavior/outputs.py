@@ -139,11 +139,14 @@ def _select(job: Job, rivals: list[Result], faults: list[str]) -> Result | None:
     failures = [result.failure for result in eligible if result.fit["failures"]]
     if failures and not settings.accept_failed_fits:
         faults += failures
+        effort = {
+            "mcmc": "raise behavior.mcmc.draws, narrow the priors",
+            "em": 'set method = "mcmc"',
+        }[settings.method]
         faults.append(
-            f"No maps can be made from that. In {job.config}, raise behavior.mcmc.draws, narrow "
-            "the "
-            "priors, remove the model or name another as behavior.regressor_model. To go on "
-            "regardless, set behavior.accept_failed_fits = true."
+            f"No maps can be made from that. In {job.config}, {effort}, remove the model or name "
+            "another as behavior.regressor_model. To go on regardless, set "
+            "behavior.accept_failed_fits = true."
         )
         return None
     return min(eligible, key=lambda result: result.fit["criteria"]["ibic"])
